@@ -12,7 +12,7 @@ import pytest
 
 from assertflow.checks.sql import is_hidden
 from assertflow.checks.warehouses.duckdb import DuckDB
-from assertflow.checks.warehouses.files import samples
+from assertflow.checks.warehouses.files import lines
 from tests.checks.support import ASSERTFLOW, cli, query, report, write
 from tests.checks.test_files import CHECKS, CLEAN, HEADER, ROWS, run, saved
 
@@ -276,7 +276,7 @@ def test_only_the_used_columns_are_stored_and_a_sample_still_shows_its_row(tmp_p
     ids=["lines", "not lines", "records", "array"],
 )
 def test_a_sample_far_into_a_file_is_the_right_row(tmp_path, monkeypatch, name, data):
-    monkeypatch.setattr(samples, "FAR_ROWS", 0)
+    monkeypatch.setattr(lines, "NEAR_BYTES", 0)
     done = run(tmp_path, data, checks="checks: [{forall: n > 0, name: up}]", name=name)
     assert done.checks["up"]["samples"] == [{"id": "b", "n": "-1"}, {"id": "d", "n": "-2"}]
 

@@ -11,7 +11,7 @@ from assertflow.checks.dialects.problems import Mistake
 from assertflow.checks.rules.locations import File, Location, Use
 from assertflow.checks.warehouses.base import QueryFailed
 from assertflow.checks.warehouses.files import csv_layout
-from assertflow.checks.warehouses.files.cells import open_text, reading
+from assertflow.checks.warehouses.files.decoding import open_text, reading
 
 _ENCODINGS = {"UTF-16": "utf-16", "ISO-8859-1": "latin-1", "WINDOWS-1252": "windows-1252"}
 

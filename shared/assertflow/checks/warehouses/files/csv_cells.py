@@ -1,7 +1,6 @@
 """The cells of CSV files and Excel sheets. No row is skipped for being malformed: that is an error which names it."""
 
 import csv
-import mmap
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -12,19 +11,12 @@ from msgspec.structs import replace
 from assertflow.checks.rules.locations import File
 from assertflow.checks.warehouses.base import Doubt, QueryFailed
 from assertflow.checks.warehouses.files import Database, csv_layout
-from assertflow.checks.warehouses.files.cells import (
-    EMPTY_ROW,
-    MAX_ROW_BYTES,
-    Cells,
-    as_utf8,
-    literal,
-    name,
-    open_text,
-    paths,
-)
+from assertflow.checks.warehouses.files.cells import EMPTY_ROW, MAX_ROW_BYTES, Cells
 from assertflow.checks.warehouses.files.csv_layout import Layout, filled
+from assertflow.checks.warehouses.files.decoding import as_utf8, open_text
+from assertflow.checks.warehouses.files.lines import Lines
+from assertflow.checks.warehouses.files.sql_text import literal, name, paths
 
-WINDOW_BYTES = 2**21
 # DuckDB fills a buffer for each core before it gives a row.
 QUICK_START = f", parallel = false, buffer_size = {MAX_ROW_BYTES + 2**16}"
 
@@ -60,6 +52,7 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
 
     def cells(where: str = "true", clause: str = "") -> Cells:
         rows, first = (f"(FROM {_reader(parts, layout, more)} {clause})" for more in ("", QUICK_START))
+        lines = Lines(parts, layout.rows_above + 1, layout.quote)
         return Cells(
             rows=f"SELECT {select} FROM {rows} WHERE {where}",
             first_rows=f"SELECT {select} FROM {first}",
@@ -68,11 +61,10 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             written=written,
             with_fractions=sheets.with_fractions(layout.names) if sheets else (),
             with_strings=sheets.with_strings(layout.names, layout.rows_above) if sheets else (),
-            parts=parts,
-            lines_above=layout.rows_above + 1,
+            lines=lines,
             delimiter=layout.delimiter,
             notes=notes,
-            count_lines=partial(_lines_if_quoted, parts, layout),
+            count_lines=partial(_lines_if_quoted, lines, layout),
             explain_lines=partial(_swallowed_rows, db, file, parts, layout),
         )
 
@@ -112,13 +104,10 @@ def _any_filled(columns: Iterable[str]) -> str:
     return f"CASE {' '.join(tests)} ELSE false END"
 
 
-def _lines_if_quoted(parts: list[Path], layout: Layout) -> int:
-    """How many lines are under the headers. 0 where no quote can be a stray one: among quoted text, it is an error."""
-    if len(layout.names) == 1 or not layout.quote or layout.quoted:
-        return 0
-    if all(window.find(layout.quote.encode()) < 0 for window in _windows(parts)):
-        return 0
-    return sum(window.read().count(b"\n") for window in _windows(parts, but_last=1)) - len(parts) * layout.rows_above
+def _lines_if_quoted(lines: Lines, layout: Layout) -> int:
+    """0 where no quote can be a stray one: among quoted text, it is an error."""
+    may_stray = len(layout.names) > 1 and layout.quote and not layout.quoted
+    return lines.count() if may_stray and lines.has_quote() else 0
 
 
 def _swallowed_rows(db: Database, file: File, parts: list[Path], layout: Layout) -> list[str]:
@@ -140,17 +129,6 @@ def _is_readable(db: Database, rows: str) -> bool:
     with suppress(QueryFailed):
         return bool(db.execute(f"SELECT count(*) FROM {rows}"))
     return False
-
-
-def _windows(parts: list[Path], but_last: int = 0) -> Iterator[mmap.mmap]:
-    """Their bytes. To map them takes a seventh of the time that it takes to read them."""
-    for part in parts:
-        with part.open("rb") as handle:
-            end = part.stat().st_size - but_last
-            for start in range(0, end, WINDOW_BYTES):
-                length = min(WINDOW_BYTES, end - start)
-                with mmap.mmap(handle.fileno(), length, access=mmap.ACCESS_READ, offset=start) as window:
-                    yield window
 
 
 def _tidied(file: File, part: Path, layout: Layout, copy: Path, *, named: bool) -> Path:

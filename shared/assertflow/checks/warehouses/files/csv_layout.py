@@ -11,7 +11,8 @@ from msgspec import Struct
 
 from assertflow.checks.rules.locations import File, suffix_of
 from assertflow.checks.warehouses.base import QueryFailed
-from assertflow.checks.warehouses.files.cells import MAX_ROW_BYTES, open_text
+from assertflow.checks.warehouses.files.cells import MAX_ROW_BYTES
+from assertflow.checks.warehouses.files.decoding import open_text
 
 HEAD_CHARS = 2**20
 HEAD_ROWS = 100
@@ -73,7 +74,7 @@ def find(file: File, part: Path) -> Layout:
     padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
     skippable = _is_skippable(lines, rows[: above + 1], delimiter)
     quoted = lines[above].startswith(delimiter.join(quote + cell + quote for cell in header))
-    trailing = {tuple(row[len(header) :]) for row in rows[above + 1 :] if filled(row)} == {("",)}
+    trailing = {tuple(row[len(header) :]) for row in rows[above + 1 :] if any(map(str.strip, row))} == {("",)}
     return Layout(delimiter, quote, above, _names(header), note, padded, skippable, trailing, quoted)
 
 
@@ -84,7 +85,7 @@ def reader(lines: Iterable[str], delimiter: str, quote: str, *, strict: bool = F
 
 
 def filled(row: list[str]) -> int:
-    return sum(bool(cell.strip()) for cell in row)
+    return len([*filter(str.strip, row)])
 
 
 def too_long(row: int) -> QueryFailed:

@@ -6,7 +6,7 @@ from assertflow.checks import sql
 from assertflow.checks.rules.locations import File, suffix_of
 from assertflow.checks.sql import Columns, Expr, Type
 from assertflow.checks.sql.spellings import RECORD
-from assertflow.checks.warehouses.files.cells import literal, name
+from assertflow.checks.warehouses.files.sql_text import literal, name
 
 _WIDE_INTEGERS = (Type.INT128, Type.UINT128)
 

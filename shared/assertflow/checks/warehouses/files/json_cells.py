@@ -10,7 +10,10 @@ from assertflow.checks.rules.locations import Field, File, Use, suffix_of
 from assertflow.checks.sql.spellings import RECORD, hidden
 from assertflow.checks.warehouses.base import QueryFailed
 from assertflow.checks.warehouses.files import Database
-from assertflow.checks.warehouses.files.cells import Cells, as_utf8, literal, lowered, name, paths, same_digits
+from assertflow.checks.warehouses.files.cells import Cells, lowered
+from assertflow.checks.warehouses.files.decoding import as_utf8
+from assertflow.checks.warehouses.files.lines import Lines
+from assertflow.checks.warehouses.files.sql_text import literal, name, paths, same_digits
 
 HEAD_RECORDS = 1000
 MAX_KEYS = 1000  # that the objects of one column have between them
@@ -41,6 +44,7 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
         quoted = f"SELECT CASE WHEN {_HAS_LOSSY} THEN {_QUOTED} ELSE CAST(json AS TEXT) END FROM {records}"
         db.execute(f"COPY ({quoted}) TO {literal(str(parts[0]))} (FORMAT csv, HEADER false, QUOTE '')")
         exact = f"read_json_objects({paths(parts)}, format = '{layout}', hive_partitioning = false)"
+    lines = Lines(parts if layout == "newline_delimited" else ())
 
     def column_type(key: str, shape: Any) -> str:
         """A list that has fractions is one of doubles, which would round a long integer."""
@@ -79,13 +83,13 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             originals=f"FROM {exact}",
             written={key: _written(key) for key in shape},
             any_case="" if every else any_case,
-            parts=parts,
+            lines=lines,
             with_fractions={lowered(path) for path, kind in _values(read) if kind == "JSON" and has_a_fraction(path)},
             bare={lowered(path) for path, kind in _values(shape) if kind not in ("VARCHAR", "JSON", "NULL")},
         )
 
     if not file.whole:
-        shape = _shape(db, records, every=False)
+        shape = _shape(db, lines.only(db, records, range(HEAD_RECORDS)) or records, every=False)
         known = {lowered(path) for path, kind in _values(shape) if kind not in ("JSON", "NULL")}
         if known.issuperset([*dict(file.uses), *((column.lower(),) for column in file.set_columns)]):
             yield cells(shape, every=False)

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 from assertflow.checks.rules.locations import FORMATS, File, suffix_of
 from assertflow.checks.warehouses.base import Doubt, Flagger, Loaded, QueryFailed
 from assertflow.checks.warehouses.files import Database, csv_cells, json_cells, parquet_cells
-from assertflow.checks.warehouses.files.cells import partition_folder, reading
+from assertflow.checks.warehouses.files.cells import partition_folder
+from assertflow.checks.warehouses.files.decoding import reading
 from assertflow.checks.warehouses.files.table import Table
 from assertflow.support.errors import UsageError
 

@@ -7,7 +7,7 @@ from sqlglot import exp
 
 from assertflow.checks import sql
 from assertflow.checks.sql import Type
-from assertflow.checks.warehouses.files.cells import literal, name, packed
+from assertflow.checks.warehouses.files.sql_text import literal, name, packed
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
 _ITEM = f"{sql.HIDDEN}item"  # DuckDB would take any other name for a column that has it

@@ -9,7 +9,8 @@ from assertflow.checks.rules.locations import File
 from assertflow.checks.sql import Columns, Type
 from assertflow.checks.warehouses.base import QueryFailed
 from assertflow.checks.warehouses.files import Database
-from assertflow.checks.warehouses.files.cells import Cells, name, partition_folder, paths
+from assertflow.checks.warehouses.files.cells import Cells, partition_folder
+from assertflow.checks.warehouses.files.sql_text import name, paths
 
 MAX_DIGITS = 38  # of DuckDB's decimals
 

@@ -10,7 +10,7 @@ from sqlglot import exp
 
 from assertflow.checks.rules.locations import Use
 from assertflow.checks.sql import Type
-from assertflow.checks.warehouses.files.cells import literal, matches, same_digits
+from assertflow.checks.warehouses.files.sql_text import literal, matches, same_digits
 
 NUMBER, DATE = "a number", "a date"
 POINT, COMMA, DAY_FIRST, MONTH_FIRST = (
@@ -28,7 +28,8 @@ PROOFS = {
     MONTH_FIRST: rf"{_MONTH}[-/]{_LATE_DAY}[-/]\d{{4}}( .*)?",
 }
 _SPACES = " \u00a0\u202f"
-_NOT_IN_A_NUMBER = re.compile(r"[@:/]|\d-")
+# What no number with that decimal mark has. To look for it first saves compiling dozens of patterns.
+_NEVER = {POINT: re.compile(r"[@:/]|\d-|,\d\d?$"), COMMA: re.compile(r"[@:/]|\d-|\.\d\d?$")}
 _TIME, _MICROSECONDS = r"\d\d?:\d\d(:\d\d(\.\d+)?)?", r"\d\d?:\d\d(:\d\d(\.\d{1,6}0*)?)?"
 _ISO_DAY, _ZONE = r"\d{4}-\d\d-\d\d", r"(Z| UTC|[-+]\d\d(:?\d\d)?)"
 _ANY_MOMENT = rf"\d{{4}}(-\d\d?-|/\d\d?/)\d\d?([T ]{_TIME}({_ZONE}| [-+]\d\d:?\d\d)?)?"
@@ -60,8 +61,8 @@ class Reading(Struct, frozen=True):
         return (".", "") in self.rewrites
 
     def matches(self, text: str) -> bool:
-        if self.what == NUMBER and not self.declared and _NOT_IN_A_NUMBER.search(text):
-            return False  # which saves compiling dozens of patterns
+        if (never := _NEVER.get(self.choice)) and never.search(text):
+            return False
         return re.fullmatch(self.pattern, text, re.ASCII) is not None
 
     def value(self, text: str) -> str:
@@ -113,6 +114,7 @@ def readings(mark: str, date_format: str) -> list[Reading]:
         *(reading for each in mark or ".," for reading in _numbers(each, chosen=bool(mark))),
         Reading("true or false", "BOOLEAN", "(?i:true|false)"),
         Reading(DATE, "DATE", _ISO_DAY),
+        *(_whole_seconds(between) for between in " T"),
         Reading(DATE, "TIMESTAMP", rf"{_ISO_DAY}([T ]{_MICROSECONDS})?", usual=_ENDS_IN_ITS_TIME),
         Reading(DATE, "TIMESTAMP_NS", rf"{_ISO_DAY}([T ]\d\d?:\d\d(:\d\d(\.\d{{1,9}})?)?)?"),
         Reading(DATE, "TIMESTAMPTZ", rf"{_ISO_DAY}[T ]{_MICROSECONDS}{_ZONE}", usual=_ENDS_IN_Z),
@@ -159,6 +161,12 @@ def as_declared(kind: exp.DataType, known: list[Reading], mark: str) -> list[Rea
         )
     alike = [reading for reading in known if rest.what and reading.what.startswith(rest.what)]
     return [replace(reading, declared=kind, cuts=False) for reading in (*alike, rest)]
+
+
+def _whole_seconds(between: str) -> Reading:
+    """Most timestamps. A format refuses a zone, where a cast would drop it, so this takes less proof."""
+    pattern, format = rf"{_ISO_DAY}{between}\d\d:\d\d:\d\d", f"%Y-%m-%d{between}%H:%M:%S"
+    return Reading(DATE, "TIMESTAMP", pattern, formats=(format,), usual="strlen({text}) = 19 AND " + _STARTS_WITH_A_DIGIT)
 
 
 def _numbers(mark: str, *, chosen: bool) -> Iterator[Reading]:

@@ -11,8 +11,9 @@ from assertflow.checks.sql import Expr
 from assertflow.checks.sql.compiler import ROW
 from assertflow.checks.warehouses.base import SAMPLE_COLUMNS, Flagger, Loaded, QueryFailed
 from assertflow.checks.warehouses.files import Database
-from assertflow.checks.warehouses.files.cells import EMPTY_ROW, Cells, lowered, name
+from assertflow.checks.warehouses.files.cells import EMPTY_ROW, Cells, lowered
 from assertflow.checks.warehouses.files.samples import sample_rows
+from assertflow.checks.warehouses.files.sql_text import name
 from assertflow.checks.warehouses.files.used_columns import MISFIT, UsedColumns, reference
 
 FLAGS_FOR_A_COLUMN = 4  # cost about as much to store as its values

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator
 from assertflow.checks.rules.locations import Use
 from assertflow.checks.warehouses.base import Doubt
 from assertflow.checks.warehouses.files import Database
-from assertflow.checks.warehouses.files.cells import matches
 from assertflow.checks.warehouses.files.readings import DATE, NUMBER, POINT, Reading
+from assertflow.checks.warehouses.files.sql_text import matches
 
 _ADVICE = {
     NUMBER: "Mend the value, or set `null_values`, `decimal` or `types`.",

@@ -12,7 +12,7 @@ from assertflow.checks.rules.locations import Field, File, Use
 from assertflow.checks.sql import Expr, Type, spellings
 from assertflow.checks.warehouses.base import Doubt, QueryFailed
 from assertflow.checks.warehouses.files import Database, null_values
-from assertflow.checks.warehouses.files.cells import Cells, lowered, matches, name, packed
+from assertflow.checks.warehouses.files.cells import Cells, lowered
 from assertflow.checks.warehouses.files.readings import (
     DATE,
     JSON_NUMBERS,
@@ -24,6 +24,7 @@ from assertflow.checks.warehouses.files.readings import (
     readings,
 )
 from assertflow.checks.warehouses.files.samples import rows_at
+from assertflow.checks.warehouses.files.sql_text import matches, name, packed
 from assertflow.checks.warehouses.files.text_columns import TextColumn
 
 HEAD_ROWS = 200
@@ -41,7 +42,8 @@ class UsedColumns:
         self._is_proven = cache(self._find_proof)
         self.head: Expr = exp.Var(this=cells.rows)
         if cells.first_rows:  # stored, since each query of a text file reads megabytes
-            self.head = db.stage(exp.Var(this=f"{cells.first_rows} LIMIT {HEAD_ROWS}"), stored=True)
+            first = cells.lines.only(db, cells.first_rows, range(HEAD_ROWS)) or cells.first_rows
+            self.head = db.stage(exp.Var(this=f"{first} LIMIT {HEAD_ROWS}"), stored=True)
         kinds = db.columns(self.head)
         self.kinds = {column: kind for column, kind in kinds.items() if file.reads(column)}
         self.texts = dict(found for column, kind in self.kinds.items() for found in self._texts_in(kind, (column,)))

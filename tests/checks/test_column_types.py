@@ -10,7 +10,7 @@ import pytest
 
 from assertflow.checks.dialects.check_list import PLAIN_TYPES
 from tests.checks.bigquery_server import DATABASE, bigquery_server
-from tests.checks.support import cli, exported_queries, report, write
+from tests.checks.support import cli, exported_queries, query, report, write
 from tests.googlesql import Refused, Sql
 
 DAY, NEXT, NOON = "2026-01-01", "2026-01-02", "2026-01-01 12:00:00.5"
@@ -178,8 +178,8 @@ def saved(folder, checks):
 
 
 @cache
-def count_rows(server, query):
-    return len(server.database.run(query))
+def count_rows(server, text):
+    return len(server.database.run(text))
 
 
 def exported(server, path, *options):
@@ -235,3 +235,18 @@ def test_a_check_that_has_no_meaning_for_its_column_is_an_error_and_is_not_expor
     done = cli("to-dataform", path, "--output", tmp_path / "out", *DATABASE)
     assert (done.code, done.text.count("BigQuery refuses")) == (2, len(MEANINGLESS))
     assert not (tmp_path / "out").exists()
+
+
+def test_nan_lies_in_no_range(tmp_path, server):
+    table = "CREATE TABLE shop.t AS SELECT 1 id, CAST('{}' AS {}) x"
+    checks = [
+        {"accepted_range": {"column": "x", "min": 0}},
+        {"accepted_range": {"column": "x", "max": 0}},
+        {"accepted_range": {"column": "id", "max": {"sql": "x"}}},
+        {"mean_in_range": {"column": "x", "min": 0}},
+        {"mutually_exclusive_ranges": {"lower_bound_column": "id", "upper_bound_column": "x"}},
+    ]
+    query("CREATE SCHEMA shop;" + table.format("NaN", "DOUBLE"), tmp_path / "w.duckdb")
+    assert report("test", saved(tmp_path, checks), "--database", tmp_path / "w.duckdb").failures == [1] * 5
+    server.database.run(table.replace("shop.t", "shop.nan").format("NaN", "FLOAT64"))
+    assert report("test", saved(tmp_path, checks), *DATABASE, "--source", "shop.t=shop.nan").failures == [1] * 5

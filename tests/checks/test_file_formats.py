@@ -9,6 +9,8 @@ from datetime import date, datetime, timedelta
 
 import openpyxl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from assertflow.checks.sql import is_hidden
 from assertflow.checks.warehouses.duckdb import DuckDB
@@ -148,14 +150,16 @@ def test_a_folder_that_starts_with_another_kind_of_file_gets_the_way_round_it(tm
         ("1::DECIMAL(10, 0) n", "-0.4::DECIMAL(10, 2) n", False),
         ("1::INT n", "-1::BIGINT n", False),
         ("NULL n", "-1::BIGINT n", False),
+        ("true n", "-1::BIGINT n", True),
+        ("NULL::BOOLEAN n", "-1::BIGINT n", False),
     ],
 )
-def test_the_type_of_one_parquet_part_rounds_no_value_of_another(tmp_path, first, second, refused):
+def test_the_type_of_one_parquet_part_changes_no_value_of_another(tmp_path, first, second, refused):
     write(tmp_path, {"d/_SUCCESS": "", "c.yml": f"file: d\n{TWO_ROWS}"})
     for number, column in enumerate((first, second)):
         query(f"COPY (SELECT {column}) TO '{tmp_path}/d/{number}.parquet'")
     found = report("test", tmp_path / "c.yml").failures
-    assert "would round its values" in found[1] if refused else found == [0, 1]
+    assert "would change its values" in found[1] if refused else found == [0, 1]
 
 
 def test_a_parquet_decimal_that_only_a_double_can_hold_is_routed_only_if_declared(tmp_path):
@@ -279,6 +283,27 @@ def test_a_sample_far_into_a_file_is_the_right_row(tmp_path, monkeypatch, name, 
     monkeypatch.setattr(lines, "NEAR_BYTES", 0)
     done = run(tmp_path, data, checks="checks: [{forall: n > 0, name: up}]", name=name)
     assert done.checks["up"]["samples"] == [{"id": "b", "n": "-1"}, {"id": "d", "n": "-2"}]
+
+
+LINES = {
+    "d.csv": ["r{},1", "r{},-1", '"r{}\n",1', "", ",", " "],
+    "d.jsonl": ['{{"id":"r{}","n":1}}', '{{"id":"r{}","n":-1}}', "", " "],
+}
+
+
+@pytest.mark.parametrize("near_bytes", [0, lines.NEAR_BYTES])
+@pytest.mark.parametrize("name", LINES)
+@settings(max_examples=25, derandomize=True, deadline=None)
+@given(data=st.data(), end=st.sampled_from(["\n", "\r\n"]), last_ends=st.integers(0, 2))
+def test_a_sample_is_the_failing_row_whatever_lies_around_it(tmp_path_factory, name, near_bytes, data, end, last_ends):
+    shapes = [LINES[name][0], *data.draw(st.lists(st.sampled_from(LINES[name] + LINES[name][:2] * 3), max_size=8))]
+    text = end.join(["id,n"] * (name == "d.csv") + [shape.format(number) for number, shape in enumerate(shapes)])
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(lines, "NEAR_BYTES", near_bytes)
+        checks = "checks: [{forall: n > 0, name: up}]"
+        done = run(tmp_path_factory.mktemp("lines"), text + end * last_ends, checks=checks, name=name)
+    failing = [{"id": f"r{number}", "n": "-1"} for number, shape in enumerate(shapes) if "-1" in shape]
+    assert done.checks["up"]["samples"] == failing[:5]
 
 
 @pytest.mark.parametrize("source", ["file: d.csv", "file: d.jsonl", "file: d.parquet", "table: t"])

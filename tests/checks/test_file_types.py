@@ -368,3 +368,11 @@ def test_a_key_that_is_given_as_a_column_gets_the_way_to_check_it(tmp_path):
     checks = "checks: [not_null: o.n, forall: o.n IS NOT NULL]"
     named, advised = run(tmp_path, lines({"o": {"n": None}}), checks=checks, name="d.jsonl").failures
     assert ("`forall: o.n IS NOT NULL`" in named, advised) == (True, 1)
+
+
+@pytest.mark.parametrize(("cells", "expected"), [("2026-01-31 31/01/26", "'31/01/26'"), ("2026-01-31 soon", 1)])
+def test_a_cast_that_may_fail_does_not_misread_a_two_digit_year(tmp_path, cells, expected):
+    checks = "checks: [forall: TRY_CAST(day AS DATE) IS NOT NULL, not_null: day]"
+    cast, other = run(tmp_path, "day\n" + cells.replace(" ", "\n"), checks=checks).failures
+    assert cast == 1 if expected == 1 else expected in cast
+    assert other == 0

@@ -29,7 +29,8 @@ class Use(IntFlag):
     PRESENCE = 4  # it is tested for NULL
     MATCH = 8  # it is tested for equality
     COMPUTE = 16  # it is given to a function
-    ORDER = 32  # it is ordered, added or ranged over
+    TRY_DATE = 32  # it is cast to a date if it can be
+    ORDER = 64  # it is ordered, added or ranged over
 
 
 class File(Struct, frozen=True, dict=True):

@@ -45,7 +45,10 @@ def sources_with_uses(nodes: Sequence[Node], *, whole: bool) -> dict[str, File]:
         elif isinstance(node, Model):
             # Only a check says what a column is: a query that merely hands one on must not change it.
             own = uses_in([node.query])
-            own = {field: Use.COMPUTE if use >= Use.COMPUTE else Use.COPY for field, use in own.items()}
+            own = {
+                field: Use.COMPUTE | use & Use.TRY_DATE if use >= Use.COMPUTE else Use.COPY
+                for field, use in own.items()
+            }
             downstream = {field: use for field, use in with_old_names(node.query, later).items() if use >= Use.COMPUTE}
             for name in sql.refs(node.query):
                 add(name, own)
@@ -64,7 +67,7 @@ def about(trees: Iterable[Expr], doubts: Doubts, least: Use = Use.ORDER) -> Doub
     """The doubt about a column that the trees order or, unless it holds words, use in at least that way."""
     uses = uses_in(trees) if doubts else {}
     used = ((doubts[field], use) for field, use in uses.items() if field in doubts)
-    named = (doubt for doubt, use in used if use >= (Use.ORDER if doubt.is_words else least))
+    named = (doubt for doubt, use in used if use >= min(doubt.from_use, Use.ORDER if doubt.is_words else least))
     unnamed = (doubt for doubt in doubts.values() if Use.ORDER in uses.get(EVERY_COLUMN, Use.COPY))
     return next(named, None) or next((doubt for doubt in unnamed if not doubt.is_words), None)
 

@@ -41,7 +41,7 @@ def aligned(
     fitter = _Fitter(rows, test.other if isinstance(test, Exists) else None, columns_of, assume)
 
     def fit(tree: Expr) -> Expr:
-        return fitter.fit(fitter.unrounded(tree))
+        return fitter.fit(fitter.without_nan(fitter.unrounded(tree)))
 
     with suppress(QueryFailed):  # the rule meets the same error, and explains it
         rule = replace(rule, where=fitter.unrounded(rule.where)) if rule.where else rule
@@ -91,6 +91,22 @@ class _Fitter(Struct, frozen=True):
             if isinstance(text.parent, _COMPARISONS) and any(map(self._is_number, text.parent.iter_expressions())):
                 text.replace(exp.Literal.number(text.name))
         return tree
+
+    def without_nan(self, tree: Expr) -> Expr:
+        """DuckDB puts NaN above every number, so it would pass any minimum. On BigQuery it is in no range."""
+        if not any(map(self._may_be_nan, _greater_sides(tree))):
+            return tree
+        holder = exp.Paren(this=tree.copy())
+        for side in [*filter(self._may_be_nan, _greater_sides(holder))]:
+            if comparison := side.parent:
+                comparison.replace(exp.paren(sql.all_of([comparison.copy(), sql.negate(exp.IsNan(this=side.copy()))])))
+        guarded: Expr = holder.this
+        return guarded
+
+    def _may_be_nan(self, value: Expr) -> bool:
+        value = value.this if isinstance(value, exp.Avg) else value
+        kind = self._type(value) if isinstance(value, exp.Column) else None
+        return kind is not None and kind.is_type(*exp.DataType.FLOAT_TYPES)
 
     def _is_number(self, value: Expr) -> bool:
         if isinstance(value, (exp.Paren, exp.Min, exp.Max, exp.Coalesce)):
@@ -174,6 +190,11 @@ class _Fitter(Struct, frozen=True):
             return exp.DataType(this=evident)
         bound = sql.resolve(value, lambda node: self.rows if node == sql.THIS else sql.ref(node))
         return self.columns_of(sql.select(self.rows, sql.alias(bound, "value"), label=ROW)).get("value")
+
+
+def _greater_sides(tree: Expr) -> Iterable[Expr]:
+    comparisons = filter(sql.is_built_in, tree.find_all(exp.GT, exp.GTE, exp.LT, exp.LTE))
+    return (each.this if isinstance(each, exp.GT | exp.GTE) else each.expression for each in comparisons)
 
 
 def _is_constant(value: Expr) -> bool:

@@ -119,8 +119,9 @@ def use_of(node: Expr) -> Use:
     if isinstance(parent, exp.Cast):
         if parent.to.is_type(*exp.DataType.TEXT_TYPES):
             return Use.TEXT
-        is_day = parent.to.is_type(*exp.DataType.TEMPORAL_TYPES) and not isinstance(parent, exp.TryCast)
-        return Use.ORDER if is_day else Use.COMPUTE  # the cast would take 26-01-15 for the year 26
+        if parent.to.is_type(*exp.DataType.TEMPORAL_TYPES):  # the cast would take 26-01-15 for the year 26
+            return Use.TRY_DATE if isinstance(parent, exp.TryCast) else Use.ORDER
+        return Use.COMPUTE
     if isinstance(parent, _EDITS_TEXT + _READS_TEXT) and (role == "this" or not isinstance(parent, exp.Substring)):
         return Use.ORDER if isinstance(parent, _EDITS_TEXT) and use_of(parent) is Use.ORDER else Use.TEXT
     is_result = isinstance(parent, exp.If | exp.Case) and role != "this"

@@ -9,7 +9,7 @@ from msgspec import Struct
 from sqlglot import exp
 
 from assertflow.checks import sql
-from assertflow.checks.rules.locations import Field, File, Location
+from assertflow.checks.rules.locations import Field, File, Location, Use
 from assertflow.checks.sql import Columns, Expr
 from assertflow.checks.sql.losses import changed_by_cast
 from assertflow.model import Samples
@@ -30,6 +30,7 @@ class Doubt(QueryFailed):
     """Why a file's column could only be read as text."""
 
     is_words = False  # and not numbers or dates that are spelled badly, so a query other than a check may sort it
+    from_use = Use.ORDER  # the least that it stands in the way of
 
 
 Doubts = Mapping[Field, Doubt]

@@ -20,7 +20,7 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
     rows = _reader(parts, partitioned=bool(partition_folder(file, parts)))
     kinds = db.columns(exp.Var(this=rows))
     if len(parts) > 1:
-        _refuse_rounding(db, parts, {column.lower(): kind for column, kind in kinds.items() if file.reads(column)})
+        _refuse_changes(db, parts, {column.lower(): kind for column, kind in kinds.items() if file.reads(column)})
     if file.whole and any(each.is_type(Type.DOUBLE) for kind in kinds.values() for each in kind.find_all(exp.DataType)):
         _refuse_long_decimals(db, file, parts)
     written = {column: f"CAST({name(column)} AS TEXT)" for column in kinds}
@@ -32,7 +32,7 @@ def _reader(parts: list[Path], *, partitioned: bool = False) -> str:
     return f"FROM read_parquet({paths(parts)}, {options})"
 
 
-def _refuse_rounding(db: Database, parts: list[Path], shared: Columns) -> None:
+def _refuse_changes(db: Database, parts: list[Path], shared: Columns) -> None:
     """Parts may differ in a column's type, as when pandas meets a NULL. Each value must survive the type they share."""
     column_types = "list(concat_ws(' ', name, type, converted_type, logical_type, precision, scale))"
     schemas = f"SELECT file_name, list_sort({column_types}) s FROM parquet_schema({paths(parts)}) GROUP BY ALL"
@@ -45,8 +45,10 @@ def _refuse_rounding(db: Database, parts: list[Path], shared: Columns) -> None:
             if not own.is_type(*exp.DataType.NESTED_TYPES):  # a float stands for its shortest digits
                 changed = f"CAST({changed} AS TEXT)"
             differs = f"TRY_CAST({changed} AS {own.sql('duckdb')}) IS DISTINCT FROM {name(column)}"
+            if own.is_type(Type.BOOLEAN) and kind.is_type(*exp.DataType.NUMERIC_TYPES):  # true is not 1
+                differs = f"{name(column)} IS NOT NULL"
             if db.execute(f"SELECT 1 {rows} WHERE {differs} LIMIT 1"):
-                problem = f"The column {column} is {kind.sql('duckdb')} in some parts, which would round its values"
+                problem = f"The column {column} is {kind.sql('duckdb')} in some parts, which would change its values"
                 raise QueryFailed(f"{problem} in others. Save the parts with one type.")
 
 

@@ -166,7 +166,9 @@ def as_declared(kind: exp.DataType, known: list[Reading], mark: str) -> list[Rea
 def _whole_seconds(between: str) -> Reading:
     """Most timestamps. A format refuses a zone, where a cast would drop it, so this takes less proof."""
     pattern, format = rf"{_ISO_DAY}{between}\d\d:\d\d:\d\d", f"%Y-%m-%d{between}%H:%M:%S"
-    return Reading(DATE, "TIMESTAMP", pattern, formats=(format,), usual="strlen({text}) = 19 AND " + _STARTS_WITH_A_DIGIT)
+    return Reading(
+        DATE, "TIMESTAMP", pattern, formats=(format,), usual="strlen({text}) = 19 AND " + _STARTS_WITH_A_DIGIT
+    )
 
 
 def _numbers(mark: str, *, chosen: bool) -> Iterator[Reading]:

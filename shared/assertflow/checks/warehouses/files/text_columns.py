@@ -49,7 +49,8 @@ class TextColumn:
         """By every value. `is_proven` says whether another column of the file shows a choice to be right."""
         self.reading = next((each for each in self._candidates() if self._fits(db, table, each)), None)
         if (reading := self.reading) is None:
-            self.doubt = self._misfit_doubt(db, table) if self.use >= Use.COMPUTE else None
+            if self.use >= Use.COMPUTE:
+                self.doubt = self._short_year_doubt(db, table) or self._misfit_doubt(db, table)
         elif not reading.declared and not self._first(db, table, f"{self.text} IS NOT NULL"):
             self.empty = True
         elif (rival := next((each for each in self._rivals(reading) if self._fits(db, table, each)), None)) and (
@@ -86,6 +87,15 @@ class TextColumn:
             return True
         self._seen[misfit], self._misfit = self._seen[misfit] or 1, misfit
         return self.trimmed > was_trimmed and self.use >= Use.MATCH and self._fits(db, table, reading)
+
+    def _short_year_doubt(self, db: Database, table: str) -> Doubt | None:
+        """TRY_CAST gives NULL for text that is no date, as its user expects. But it takes 31/01/26 for the year 31."""
+        misread = f"regexp_matches({self.cell}, '^\\s*\\d{{1,3}}\\D') AND TRY_CAST({self.cell} AS DATE) IS NOT NULL"
+        if Use.TRY_DATE not in self.use or (value := self._first(db, table, misread)) is None:
+            return None
+        doubt = self._doubt(db, table, value, "has a two-digit year", "Set `date_format`, or use try_strptime.")
+        doubt.from_use = Use.TRY_DATE
+        return doubt
 
     def _misfit_doubt(self, db: Database, table: str) -> Doubt:
         """Names a value that is odd among the others."""

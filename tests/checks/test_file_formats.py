@@ -26,6 +26,11 @@ TWO_ROWS = "checks: [row_count: {min: 2, max: 2}, accepted_range: {column: n, mi
     [
         ("d.csv.gz", gzip.compress(b"id,n\n1,1\n2,-2\n"), ""),
         ("d.tsv.gz", gzip.compress("id\tn\n1\t1\n2\t-2\n".encode("utf-16")), ""),
+        ("d.txt", "\ufeffn\tid\n1\t1\n-2\t2\n".encode("utf-16-le"), "encoding: utf-16-le"),
+        ("d.csv", '"id", "a, b", "n"\n1, "x, y", 1\n2, "z", -2\n', ""),
+        ("d.csv", '"id", "a, b", "n"\n1, "x, y", 1\r\n2, "z", "-2"\n', ""),
+        ("d.csv", "n;DE123;\n;;\nday;n;id\n01.01.2026;1;5\n02.01.2026;-2;6\n", ""),
+        ("d.csv", "Account,DE1,Period,Jan,Currency,EUR\n\nid,n\n1,1\n2,-2\n", ""),
         ("d.jsonl.gz", gzip.compress(b'{"n":1}\n{"n":-2}\n'), ""),
         ("d.json", '[{"n": 1},\r\n {"n": -2}]'.encode("utf-16"), ""),
         ("d.json", '[{"n": 1},\r\n {"n": -2}]'.encode("utf-8-sig"), ""),
@@ -115,8 +120,13 @@ def test_the_folders_of_a_partitioned_parquet_table_are_columns(tmp_path):
 @pytest.mark.parametrize(
     ("files", "cause"),
     [
-        ({"d/a.csv": "id,n\n1,2\n", "d/b.csv": "n,id\n-1,2\n"}, "header of b.csv differs"),
-        ({"d/a.csv": "id,n\n1,2\n", "d/b.csv": "id,n\n1\n"}, "Row 2 of b.csv has fewer"),
+        ({"d/a.csv": "id,n\n1,2\n", "d/b.csv": "n,id\n-1,2\n"}, "b.csv differs from that of"),
+        ({"d/a.csv": "id,n\n1,2\n", "d/b.csv": "id,n\n1\n"}, "b.csv. Row 2 has fewer"),
+        ({"d/a.csv": "id,n\n1,2\n", "d/b.csv": "id, n\n1, \n"}, "b.csv differs from that of"),
+        ({"d/a.csv": "id,n\n1,2\n", "d/b.csv": "Title\n\nid,n\n1,2\n"}, "b.csv is on another row"),
+        ({"d/a.tsv": 'id\tn\n"big\t1\n', "d/b.tsv": 'id\tn\n""\t1\n'}, "b.tsv puts cells in quotes"),
+        ({"d/a.csv": "id,n\n1,2\n", "d/b.csv": "id,n\né,2\n".encode("cp1252")}, "b.csv. It is not utf-8"),
+        ({"d/a.jsonl": '{"n":1}', "d/b.jsonl": '{"n":1}\n{"n"\n{"n":1}'}, "b.jsonl. Its JSON is malformed"),
         ({"d/a.csv": "id,n\n1,2\n", "d/b.jsonl": "{}"}, "b.jsonl is of another format"),
         ({"d/a.parquet": "", "d/_delta_log/0.json": "{}"}, "Delta table"),
         ({"d/a.csv.gz": gzip.compress(b"id,n\n1,2\n3,4\n")[:-9]}, "cut short"),
@@ -323,3 +333,38 @@ def test_a_file_larger_than_memory_spills_to_disk(tmp_path):
     done = subprocess.run([ASSERTFLOW, "test", tmp_path / "c.yml"], env=os.environ | limits, capture_output=True)
     assert (b" 1 failing row" in done.stdout, b"300,000 failing rows" in done.stdout) == (True, True), done.stdout
     (tmp_path / "d.csv").unlink()
+
+
+@pytest.mark.parametrize("title", ["iban;DE123;\n", "iban;DE123;EUR\n\n"])
+def test_a_title_that_names_the_checked_column_is_not_taken_for_the_header(tmp_path, title):
+    data, checks = f"{title}day;iban;amount\n01.01.2026;;5\n", "checks: [not_null: iban]"
+    assert "may be row 1 or row" in run(tmp_path, data, checks=checks).failures[0]
+    assert run(tmp_path, data, f"header_row: {title.count(chr(10)) + 1}", checks).failures == [1]
+
+
+def test_an_empty_part_adds_no_row_even_when_it_is_packed(tmp_path):
+    parts = {"d/a.csv.gz": gzip.compress(b""), "d/b.csv.gz": gzip.compress(b"n\n1\n-1\n")}
+    assert report("test", write(tmp_path, parts | {"c.yml": f"file: d\n{TWO_ROWS}"}) / "c.yml").failures == [0, 1]
+
+
+def test_a_cells_format_in_excel_adds_no_row_and_loses_no_number(tmp_path):
+    book = openpyxl.Workbook()
+    for value in ("whole", 1, 20260131):
+        book.active.append([value])
+    book.active["A3"].number_format = book.active["A9"].number_format = "yyyy-mm-dd"
+    book.save(tmp_path / "d.xlsx")
+    write(tmp_path, {"c.yml": "file: d.xlsx\nchecks: [not_null: whole]\nroute: {passed: out.csv}"})
+    assert cli("run", tmp_path / "c.yml").code == 0
+    assert (tmp_path / "out.csv").read_text() == "whole\n1\n20260131\n"
+
+
+@pytest.mark.parametrize(
+    "data", ["id,x,y\n,a,1\n2,b,1\n\nid,n\n3,1", "k,x,y\n,a,1\n2,b,1\n\nid,n\n3,1", "id,n\n,1\n2,1\n\nid,n,more\n3,1,1"]
+)
+def test_a_table_above_another_is_not_taken_for_a_title(tmp_path, data):
+    assert "may be row 1 or row 5" in run(tmp_path, data, checks="checks: [not_null: [id, n]]").failures[0]
+
+
+def test_a_stray_quote_in_the_header_hides_no_row(tmp_path):
+    [found] = run(tmp_path, 'id,"name\n,a\n2,5" disc\n3,c\n', checks="checks: [not_null: id]").failures
+    assert "Row 1 opens a quote" in found

@@ -376,3 +376,44 @@ def test_a_cast_that_may_fail_does_not_misread_a_two_digit_year(tmp_path, cells,
     cast, other = run(tmp_path, "day\n" + cells.replace(" ", "\n"), checks=checks).failures
     assert cast == 1 if expected == 1 else expected in cast
     assert other == 0
+
+
+@pytest.mark.parametrize("odd", [7, "7"])
+def test_a_string_in_a_list_has_no_quotes_whatever_stands_beside_it(tmp_path, odd):
+    data = lines(*({"items": [{"sku": sku}], "tags": [sku]} for sku in ("TEST-1", "", odd)))
+    checks = """checks:
+      - {name: pattern, forall: "items[1].sku NOT LIKE 'TEST%'"}
+      - {name: length, forall: "length(tags[1]) > 0"}
+      - {name: list, forall: "items[1].sku NOT IN ('TEST-1')"}
+    """
+    done = run(tmp_path, data, checks=checks, name="d.jsonl")
+    assert done.failures == [1, 1, 1]
+
+
+@pytest.mark.parametrize("check", ["forall: len(tags) > 0", "forall: 'tags[1] IS NOT NULL'", "not_empty_string: tags"])
+def test_a_list_is_not_measured_as_text_because_another_record_has_a_string(tmp_path, check):
+    data = lines({"tags": ["a"]}, {"tags": []}, {"tags": "b"})
+    found = run(tmp_path, data, checks=f"checks: [{check}, not_null: tags]", name="d.jsonl").failures
+    assert "tags is a list in some records" in found[0] and found[1] == 0
+    assert run(tmp_path, data, "types: {tags: text}", f"checks: [{check}]", "d.jsonl").failures == [0]
+
+
+@pytest.mark.parametrize("value", [[""], {"$oid": ""}])
+def test_a_check_of_text_does_not_test_how_a_list_or_an_object_prints(tmp_path, value):
+    checks = "checks: [not_empty_string: v, string_length_between: {column: v, min: 1}, not_null: v]"
+    *texts, presence = run(tmp_path, lines({"v": value}), checks=checks, name="d.jsonl").failures
+    assert all("cannot test a list or an object" in found for found in texts) and presence == 0
+
+
+def test_a_time_that_is_a_number_gets_advice_that_works(tmp_path):
+    checks = "checks: [freshness: {column: at, max_age: 1d}, forall: 'epoch_ms(\"at\") > current_date']"
+    fresh, own = run(tmp_path, lines({"at": 1577836800000}), checks=checks, name="d.jsonl").failures
+    assert "epoch_ms()" in fresh and own == 1
+
+
+@pytest.mark.parametrize("bound", ["20260101", "2026-01-01"])
+def test_one_bad_date_does_not_turn_a_column_in_a_format_of_digits_into_numbers(tmp_path, bound):
+    checks = f"checks: [accepted_range: {{column: d, min: {bound}}}, accepted_range: {{column: id, min: 1}}]"
+    data = "id,d\n10000001,20260201\n10000002,20260231\n10000003,20260301"
+    day, number = run(tmp_path, data, "date_format: '%Y%m%d'", checks).failures
+    assert "is not a date in %Y%m%d: it holds '20260231'" in day and number == 0

@@ -11,7 +11,7 @@ from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.checks.support import cli, query, report, write
-from tests.checks.test_files import saved
+from tests.checks.test_files import run, saved
 
 FORMATS = ("csv", "jsonl", "parquet")
 
@@ -129,7 +129,7 @@ def test_a_time_that_a_check_orders_keeps_its_seventh_digit_and_gains_no_zone(tm
     assert [row["at"] for row in found] == times
 
 
-@pytest.mark.parametrize(("sink", "count"), [("o.csv", 3), ("o.csv", 1500), ("o.parquet", 1500)])
+@pytest.mark.parametrize(("sink", "count"), [("o.csv", 3), ("o.csv", 1500), ("o.parquet", 1500), ("o.parquet", 150)])
 def test_an_object_gains_no_key_from_other_rows_in_a_csv_sink_or_where_keys_are_data(tmp_path, sink, count):
     objects = [{f"key{number}": number} for number in range(count)]
     write(tmp_path, {"d.jsonl": "\n".join(json.dumps({"whole": 1, "o": each}) for each in objects)})
@@ -184,3 +184,45 @@ def test_a_late_key_in_another_case_makes_no_pass(tmp_path, late, check, expecte
     write(tmp_path, {"d.jsonl": data, "c.yml": f"file: d.jsonl\nchecks:\n- {check}"})
     result = cli("test", tmp_path / "c.yml")
     assert (result.code, expected in result.text) == (1, True), result.text
+
+
+@pytest.mark.parametrize("sink", ["o.jsonl", "o.csv"])
+def test_a_float_keeps_its_digits_and_nan_stays_valid_json_at_any_depth(tmp_path, sink):
+    row = "1 whole, 19.99::FLOAT f, [19.99::FLOAT, 'nan', NULL] l, {n: '-inf'::DOUBLE, t: 'a'} o"
+    query(f"COPY (SELECT {row}) TO '{tmp_path}/d.parquet'")
+    [row] = read_back(routed(tmp_path, "d.parquet", sink))
+    found = [json.loads(row[key], parse_float=Decimal) if sink == "o.csv" else row[key] for key in "flo"]
+    assert found == [Decimal("19.99"), [Decimal("19.99"), "NaN", None], {"n": "-Infinity", "t": "a"}]
+
+
+def test_a_time_keeps_its_offset_in_a_json_sink(tmp_path):
+    write(tmp_path, {"d.csv": "whole,at\n1,2026-01-31T23:30:00-05:00"})
+    assert read_back(routed(tmp_path, "d.csv", "o.jsonl")) == [{"whole": 1, "at": "2026-01-31T23:30:00-05:00"}]
+
+
+def test_a_format_of_digits_makes_no_date_of_an_id(tmp_path):
+    project = "file: d.csv\ndate_format: '%Y%m%d'\nchecks: [not_null: d]\nroute: {passed: o.jsonl}"
+    write(tmp_path, {"d.csv": "id,d\n45001211,20260201", "c.yml": project})
+    assert "fits id and d" in report("run", tmp_path / "c.yml").failures[0]
+    found = routed(tmp_path, "d.csv", "o.jsonl", "[not_null: d]", "date_format: {d: '%Y%m%d'}")
+    assert read_back(found) == [{"id": 45001211, "d": "2026-02-01"}]
+
+
+@pytest.mark.parametrize("folder", ["day=2026-01-01", "shop=a/day=2026-01-01"])
+def test_a_folders_name_does_not_replace_a_column_of_its_files(tmp_path, folder):
+    write(tmp_path, {f"d/{folder}/_SUCCESS": ""})
+    query(f"COPY (FROM (VALUES (1, DATE '1999-01-01'), (2, NULL)) t(whole, day)) TO '{tmp_path}/d/{folder}/a.parquet'")
+    added = {"shop": "a"} if "shop" in folder else {}
+    expected = [{"whole": 1, "day": "1999-01-01", **added}, {"whole": 2, "day": None, **added}]
+    assert read_back(routed(tmp_path, "d", "o.jsonl")) == expected
+
+
+@pytest.mark.parametrize(
+    ("columns", "check"),
+    [("1 AS ab, NULL::INT AS xy", "not_null: AB"), ("{ab: 1, xy: NULL::INT} AS o", "forall: o.AB IS NOT NULL")],
+)
+def test_two_parquet_names_that_differ_only_in_case_are_refused(tmp_path, columns, check):
+    query(f"COPY (SELECT 1 n, 2 n_1, {columns}) TO '{tmp_path}/d.parquet'")
+    data = (tmp_path / "d.parquet").read_bytes().replace(b"xy", b"AB")  # DuckDB writes no such file
+    assert "has AB twice" in run(tmp_path, data, checks=f"checks: [{check}]", name="d.parquet").failures[0]
+    assert run(tmp_path, data, checks="checks: [not_null: [n, n_1]]", name="d.parquet").failures == [0]

@@ -15,7 +15,7 @@ from assertflow.checks.dialects.problems import suggest
 from assertflow.checks.rules import OTHER, Counting, Exists, Measure, Query, Rule, Unique
 from assertflow.checks.rules.locations import Use
 from assertflow.checks.rules.results import CheckResult
-from assertflow.checks.running.doubts import about, about_dates
+from assertflow.checks.running.doubts import about, about_dates, about_spelling
 from assertflow.checks.sql import Columns, Expr, Type, compiler, googlesql
 from assertflow.checks.sql.spellings import ROW_NUMBER, as_written, hidden
 from assertflow.checks.sql.uses import EVERY_COLUMN, uses_in
@@ -58,7 +58,8 @@ class Auditor:
         started = datetime.now(UTC)
         found: dict[str, Found | QueryFailed] = {}
         for rule in rules:
-            if doubt := about(rule.expressions(), self._doubts) or about_dates(rule.expressions(), self._known_columns):
+            trees, columns = [*rule.expressions()], self._known_columns
+            if doubt := about(trees, self._doubts) or about_dates(trees, columns) or about_spelling(trees, columns):
                 found[rule.name] = doubt
         for batch in compiler.scans(rule for rule in rules if rule.name not in found):
             found |= self._scan(batch)
@@ -219,7 +220,9 @@ class Auditor:
             return unmatched
         typed = (name for name in rule.columns if not lowered[name.lower()].is_type(Type.UNKNOWN))
         types = "".join(f" ({name} is {lowered[name.lower()].sql(self._warehouse.dialect)})" for name in typed)
-        if self._source.header and "Conversion Error" in error.detail:
+        if "INT -> TIMESTAMP" in error.detail or "INTEGER -> TIMESTAMP" in error.detail:
+            types += ". For a time that is counted from 1970, use to_timestamp() or epoch_ms() in SQL of your own."
+        elif self._source.header and "Conversion Error" in error.detail:
             types += ". To read a column of a file as another type, set `date_format` or `types`."
         return about(rule.expressions(), self._doubts, Use.PRESENCE) or QueryFailed(
             f"{error}{types}", error.detail + types

@@ -67,7 +67,7 @@ def about(trees: Iterable[Expr], doubts: Doubts, least: Use = Use.ORDER) -> Doub
     """The doubt about a column that the trees order or, unless it holds words, use in at least that way."""
     uses = uses_in(trees) if doubts else {}
     used = ((doubts[field], use) for field, use in uses.items() if field in doubts)
-    named = (doubt for doubt, use in used if use >= min(doubt.from_use, Use.ORDER if doubt.is_words else least))
+    named = (doubt for doubt, use in used if use & doubt.stops or (use >= least and not doubt.is_words))
     unnamed = (doubt for doubt in doubts.values() if Use.ORDER in uses.get(EVERY_COLUMN, Use.COPY))
     return next(named, None) or next((doubt for doubt in unnamed if not doubt.is_words), None)
 
@@ -87,6 +87,14 @@ def about_dates(trees: Iterable[Expr], columns: Callable[[], Columns]) -> Doubt 
         kinds += filter(None, (sql.type_of(column.name, columns()) for column in beside))
         if any(family(kind) in MOMENTS for kind in kinds):
             return Doubt(f"{constant.name} is compared with a date. Write it as YYYY-MM-DD.")
+    return None
+
+
+def about_spelling(trees: Iterable[Expr], columns: Callable[[], Columns]) -> Doubt | None:
+    """As text, a list starts with a bracket and is never empty."""
+    for cast in (each for tree in trees for each in tree.find_all(exp.Cast) if sql.is_built_in(each)):
+        if (kind := sql.type_of(cast.this.name, columns())) and kind.is_type(*exp.DataType.NESTED_TYPES):
+            return Doubt("A check of text cannot test a list or an object. Test what is in it, with `forall`.")
     return None
 
 

@@ -1,7 +1,7 @@
 """A Checks node at work: it tests a stream, then stops it, or hands it on with or without tags."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from assertflow.checks.rules.graph import Checks
 from assertflow.checks.rules.locations import File
 from assertflow.checks.rules.results import CheckResult
 from assertflow.checks.running.auditor import Auditor
-from assertflow.checks.running.doubts import about, local_dates
+from assertflow.checks.running.doubts import about, about_spelling, local_dates
 from assertflow.checks.sql import Columns, Expr, compiler, tags
 from assertflow.checks.sql.alignment import aligned
 from assertflow.checks.sql.intervals import checked_filter
@@ -115,11 +115,12 @@ def flags_for(warehouse: Warehouse, node: Checks, file: File, rows: Expr, doubts
     alone: list[Rule] = []
     others: list[Expr] = []
     for rule in node.rules:
-        is_in_doubt = about(rule.expressions(), doubts) or local_dates(rule.expressions())
+        trees = [*rule.expressions()]
+        is_in_doubt = about(trees, doubts) or local_dates(trees) or about_spelling(trees, partial(columns_of, rows))
         if _judges_a_row_alone(rule) and not (rule.sample_of or rule.message or is_in_doubt):
             alone.append(rule)
         else:
-            others += [*rule.expressions(), *rule.sample_of]
+            others += [*trees, *rule.sample_of]
     columns = [sql.alias(compiler.row_fails(rule, rows), _flag(rule)) for rule in _fitted(alone, stream, columns_of)]
     return Flags(columns, {field[0] for field in uses_in(others)})
 

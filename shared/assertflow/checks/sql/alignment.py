@@ -78,7 +78,8 @@ class _Fitter(Struct, frozen=True):
             else:
                 self._pair(*sides, converted=_NOT_TEXT)
         for cast in [cast for cast in holder.find_all(exp.Cast) if sql.is_built_in(cast)]:
-            cast.replace(as_text(cast.this, self._type(cast.this)))
+            if not ((kind := self._type(cast.this)) and kind.is_type(*exp.DataType.NESTED_TYPES)):  # see doubts.py
+                cast.replace(as_text(cast.this, kind))
         fitted: Expr = holder.this
         return fitted
 

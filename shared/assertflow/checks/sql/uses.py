@@ -48,7 +48,8 @@ def uses_in(trees: Iterable[Expr]) -> Uses:
             field, node = _field(column, tables)
             if len(field) == 1 and field[0] in tables:  # a whole row, unless a column has its table's name
                 found[EVERY_COLUMN] |= Use.COPY
-            found[field] |= use_of(node)
+            is_indexed = isinstance(column.parent, exp.Bracket) and not column.parent.expressions[0].is_string
+            found[field] |= use_of(node) | Use.TEXT * is_indexed  # text has an index too: its letters
         found |= with_old_names(tree, found)
         for alias in filter(_renames_by_position, tree.find_all(exp.TableAlias)):
             for column in alias.columns:  # which may be any

@@ -30,7 +30,7 @@ class Doubt(QueryFailed):
     """Why a file's column could only be read as text."""
 
     is_words = False  # and not numbers or dates that are spelled badly, so a query other than a check may sort it
-    from_use = Use.ORDER  # the least that it stands in the way of
+    stops = Use.ORDER  # the uses that it makes an error
 
 
 Doubts = Mapping[Field, Doubt]

@@ -1,6 +1,5 @@
 """The cells of CSV files and Excel sheets. No row is skipped for being malformed: that is an error which names it."""
 
-import csv
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
@@ -12,8 +11,9 @@ from assertflow.checks.rules.locations import File
 from assertflow.checks.warehouses.base import Doubt, QueryFailed
 from assertflow.checks.warehouses.files import Database, csv_layout
 from assertflow.checks.warehouses.files.cells import EMPTY_ROW, MAX_ROW_BYTES, Cells
-from assertflow.checks.warehouses.files.csv_layout import Layout, filled
-from assertflow.checks.warehouses.files.decoding import as_utf8, open_text
+from assertflow.checks.warehouses.files.csv_copies import tidied, with_plain_top
+from assertflow.checks.warehouses.files.csv_layout import Layout
+from assertflow.checks.warehouses.files.decoding import as_utf8, reading
 from assertflow.checks.warehouses.files.lines import Lines
 from assertflow.checks.warehouses.files.sql_text import literal, name, paths
 
@@ -23,26 +23,25 @@ QUICK_START = f", parallel = false, buffer_size = {MAX_ROW_BYTES + 2**16}"
 
 def attempts(db: Database, file: File) -> Iterator[Cells]:
     """First as if the file were clean, which needs only the used columns. Then with a look at every cell."""
-    parts, notes, sheets = file.parts(), list[str](), None
+    notes, sheets = list[str](), None
     if file.format == "xlsx":
         from assertflow.checks.warehouses.files.excel import Sheets
 
         sheets = Sheets(file)
-        parts = [sheets.as_csv(part, db.scratch_file()) for part in parts]
         file, notes = replace(file, delimiter=","), sheets.notes
-    parts = [part for part in parts if part.stat().st_size] or parts
-    layout, *others = (csv_layout.find(file, part) for part in parts)
-    for part, other in zip(parts[1:], others, strict=True):
-        if (other.names, other.delimiter, other.rows_above) != (layout.names, layout.delimiter, layout.rows_above):
-            raise QueryFailed(f"The header of {part.name} differs from that of {parts[0].name}.")
-        layout = replace(layout, quote=min(layout.quote, other.quote), skippable=layout.skippable and other.skippable)
-        layout = replace(layout, quoted=layout.quoted and other.quoted, trailing=layout.trailing or other.trailing)
-    padded = layout.padded and not file.text
-    notes += filter(
-        None, [layout.note, padded * "spaces around cells are dropped, as the header has one after each separator."]
-    )
-    parts, file = [as_utf8(file, part, db.scratch_file()) for part in parts], replace(file, encoding="utf-8")
-    written = {column: f"nullif({f'trim({name(column)})' if padded else name(column)}, '')" for column in layout.names}
+    copies, layouts = {}, {}
+    for part in file.parts():
+        with reading(file, part):
+            text = sheets.as_csv(part, db.scratch_file()) if sheets else part
+            if (copy := as_utf8(file, text, db.scratch_file())).stat().st_size:
+                found = layouts[part] = csv_layout.find(file, text)
+                copies[part] = copy if found.skippable else with_plain_top(copy, found, db.scratch_file())
+    layout, parts = csv_layout.shared(layouts), [*copies.values()]
+    trimmed = "spaces around cells are dropped, as the header has one after each separator."
+    notes += filter(None, [layout.note, trimmed * layout.padded])
+    written = {
+        column: f"nullif({f'trim({name(column)})' if layout.padded else name(column)}, '')" for column in layout.names
+    }
     read = [column for column in layout.names if file.reads(column)] or layout.names[:1]
     select = ", ".join(f"{written[column]} AS {name(column)}" for column in read)
     # In a file of one column, an empty row is the only way to write NULL.
@@ -68,15 +67,16 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             explain_lines=partial(_swallowed_rows, db, file, parts, layout),
         )
 
-    # DuckDB takes neither mixed line ends nor a line of only spaces. Python's reader does, or says what else is wrong.
+    yield cells(f"CASE WHEN {used_filled} THEN true ELSE error('{EMPTY_ROW}') END")
     counting, counts = f"SELECT count(*), count(*) FILTER ({any_filled}) FROM ", None
-    if layout.skippable:
-        yield cells(f"CASE WHEN {used_filled} THEN true ELSE error('{EMPTY_ROW}') END")
-        with suppress(QueryFailed):
-            counts = db.execute(counting + _reader(parts, layout))
+    # DuckDB takes neither mixed line ends nor a line of only spaces. Python's reader does, or says what else is wrong.
+    with suppress(QueryFailed):
+        counts = db.execute(counting + _reader(parts, layout))
     if counts is None:
-        parts = [_tidied(file, part, layout, db.scratch_file(), named=len(parts) > 1) for part in parts]
-        layout = replace(layout, quote='"')
+        for part, copy in copies.items():
+            with reading(replace(file, encoding=""), part):
+                copies[part] = tidied(copy, layout, db.scratch_file())
+        parts, layout = [*copies.values()], replace(layout, quote='"')
     rows = _reader(parts, layout)
     [(total, kept)] = counts or db.execute(counting + rows)
     if file.text and kept < total:  # a data flow accounts for every row, so only those that trail the data are not rows
@@ -129,28 +129,3 @@ def _is_readable(db: Database, rows: str) -> bool:
     with suppress(QueryFailed):
         return bool(db.execute(f"SELECT count(*) FROM {rows}"))
     return False
-
-
-def _tidied(file: File, part: Path, layout: Layout, copy: Path, *, named: bool) -> Path:
-    """A copy with one kind of line end, every empty row at full width, and no text before the data."""
-    width, number, where = len(layout.names), 0, f" of {part.name}" * named
-    with open_text(file, part) as source, copy.open("w", encoding="utf-8", newline="") as target:
-        writer = csv.writer(target, delimiter=layout.delimiter)
-        try:
-            for number, row in enumerate(csv_layout.reader(source, layout.delimiter, layout.quote, strict=True), 1):
-                is_data = number > layout.rows_above + 1
-                if layout.trailing and row[width:] == [""]:
-                    row.pop()
-                if len("".join(row).encode()) + width > MAX_ROW_BYTES:
-                    raise csv_layout.too_long(number)
-                if len(row) != width and is_data and filled(row):
-                    more = f"more cells than the header's {width}. Quote the separator, or set `delimiter`"
-                    fewer = f"fewer cells than the header's {width}"
-                    raise QueryFailed(f"Row {number}{where} has {more if len(row) > width else fewer}.")
-                if row or width == 1 or not is_data:
-                    writer.writerow(row if is_data and len(row) == width else [""] * width)
-        except csv.Error:
-            problem = f"Row {number + 1}{where} opens a quote and does not close it properly."
-            advice = "Within quotes, a quote must be doubled: a backslash does not escape it."
-            raise QueryFailed(f"{problem} {advice} If no cell is in quotes, set `quote: ''`.") from None
-    return copy

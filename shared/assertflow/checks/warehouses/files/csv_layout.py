@@ -3,11 +3,13 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from assertflow.checks.rules.locations import File, suffix_of
 from assertflow.checks.warehouses.base import QueryFailed
@@ -17,6 +19,8 @@ from assertflow.checks.warehouses.files.decoding import open_text
 HEAD_CHARS = 2**20
 HEAD_ROWS = 100
 _LINE_BREAK = re.compile(r" ?[\r\n]+ ?")
+_LINE_END = re.compile(r"\r\n?|\n")
+_EMPTY = "It is empty: a header row is needed."
 _VALUE = re.compile(r"-?\d[\d.,/: -]*")
 _SEPARATOR_HINT = re.compile(r"sep=(.)[\r\n]")  # Excel's
 
@@ -25,10 +29,12 @@ class Layout(Struct, frozen=True):
     delimiter: str
     quote: str
     rows_above: int  # before the header
+    top_lines: int  # that those rows and the header take
     names: list[str]
     note: str  # why the header may be the wrong row
     padded: bool  # a space follows each separator
     skippable: bool  # DuckDB can tell where the header ends
+    has_quotes: bool  # one of the first cells starts with a quote
     trailing: bool  # a separator ends each row but the header
     quoted: bool  # the header is, so the file's writer quotes any text
 
@@ -41,7 +47,7 @@ def find(file: File, part: Path) -> Layout:
     if "\0" in "".join(lines[:1]):  # UTF-16 without its mark
         raise UnicodeError
     if not any(line.strip(' \t\r\n,;|"') for line in lines):
-        raise QueryFailed("It is empty: a header row is needed.")
+        raise QueryFailed(_EMPTY)
     hint, suffix = _SEPARATOR_HINT.match(lines[0]), suffix_of(part)
     tabbed = suffix == ".tsv" and any("\t" in line for line in lines)
     delimiters = file.delimiter or (hint[1] if hint else "\t" if tabbed else ",;\t|" if suffix == ".csv" else "\t,;|")
@@ -71,17 +77,50 @@ def find(file: File, part: Path) -> Layout:
         raise QueryFailed(f"Its header may be row {above + 1} or one above it. Set `header_row`.")
     if not file.header_row and (titled or 2 * filled(header) < len(header) or not _reads_as_names(header)):
         note = f"row {above + 1} is taken as the header. If it is not, add one, or set `header_row`."
-    padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:])
-    skippable = _is_skippable(lines, rows[: above + 1], delimiter)
+    other = _earlier_header(rows, above) or _later_header(rows, above, wanted)
+    if other and not file.header_row:
+        first, second = sorted((above + 1, other))
+        raise QueryFailed(f"Its header may be row {first} or row {second}. Set `header_row`.")
+    padded = len(header) > 1 and not file.text and all(cell.startswith(" ") for cell in header[1:])
+    if padded:  # a quote may follow the space
+        rows = [*islice(reader(lines, delimiter, quote, padded=True), HEAD_ROWS)]
+        header = next(iter(rows[above:]), header)
+    top = rows[: above + 1]
+    top_lines = len(top) + sum(len(_LINE_END.findall(cell)) for row in top for cell in row)
+    skippable = top_lines == len(top) and _is_skippable(lines, top, delimiter)
     quoted = lines[above].startswith(delimiter.join(quote + cell + quote for cell in header))
     trailing = {tuple(row[len(header) :]) for row in rows[above + 1 :] if any(map(str.strip, row))} == {("",)}
-    return Layout(delimiter, quote, above, _names(header), note, padded, skippable, trailing, quoted)
+    has_quotes = any(delimiter + '"' in delimiter + line for line in lines)
+    return Layout(
+        delimiter, quote, above, top_lines, _names(header), note, padded, skippable, has_quotes, trailing, quoted
+    )
 
 
-def reader(lines: Iterable[str], delimiter: str, quote: str, *, strict: bool = False) -> Iterator[list[str]]:
+def shared(layouts: Mapping[Path, Layout]) -> Layout:
+    """One that reads each part as its own would."""
+    if not layouts:
+        raise QueryFailed(_EMPTY)
+    (first, layout), every = next(iter(layouts.items())), layouts.values()
+    quote = min(each.quote for each in every)
+    for part, other in layouts.items():
+        if any(getattr(other, field) != getattr(layout, field) for field in ("names", "delimiter", "padded")):
+            raise QueryFailed(f"The header of {part} differs from that of {first}.")
+        if other.rows_above != layout.rows_above:
+            raise QueryFailed(f"The header of {part} is on another row than that of {first}.")
+        if other.has_quotes and other.quote != quote:
+            raise QueryFailed(f"{part} puts cells in quotes, but another part has a lone quote. Set `quote`.")
+    quoted, trailing = all(each.quoted for each in every), any(each.trailing for each in every)
+    return replace(layout, quote=quote, quoted=quoted, trailing=trailing)
+
+
+def reader(
+    lines: Iterable[str], delimiter: str, quote: str, *, padded: bool = False, strict: bool = False
+) -> Iterator[list[str]]:
     csv.field_size_limit(2**30)
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=delimiter, quotechar=quote or None, quoting=quoting, strict=strict)  # type: ignore[arg-type]
+    quoting: Any = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    return csv.reader(
+        lines, delimiter=delimiter, quotechar=quote or None, quoting=quoting, skipinitialspace=padded, strict=strict
+    )
 
 
 def filled(row: list[str]) -> int:
@@ -109,11 +148,31 @@ def _header_index(rows: list[list[str]], wanted: set[str], hinted: bool) -> int:
 
     last = next(index for index in tops if not set_apart(index) and counts[index] >= min(fullest, 2 + (fullest > 4)))
     tops = tops[: tops.index(last) + 1]
-    best = max(tops, key=lambda index: _named(rows[index], wanted))
+    best = max(tops, key=lambda index: (_named(rows[index], wanted), not set_apart(index)))
     if _named(rows[best], wanted):
         return best
+    # A title may be wider than the table. But several rows of that width may be a table of their own.
+    if (row := _later_header(rows, best, wanted)) and not counts[row - 2] and counts[: row - 1].count(fullest) == 1:
+        return row - 1
     narrow = _reads_as_names(rows[last]) and all(len(rows[index]) < len(rows[last]) for index in tops[:-1])
     return last if narrow else next(index for index in tops if not set_apart(index))
+
+
+def _earlier_header(rows: list[list[str]], above: int) -> int:
+    """The number of a row that shares names with the header and has rows of its own under it, or 0."""
+    names = {cell.strip().lower() for cell in rows[above]} - {""}
+    return next((row for row in range(1, above) if _named(rows[row - 1], names) > 1 and filled(rows[row])), 0)
+
+
+def _later_header(rows: list[list[str]], above: int, wanted: set[str]) -> int:
+    """The number of a row that names as many of the checked columns, and is fuller or follows a blank row, or 0."""
+    header, width, named = rows[above], filled(rows[above]), max(_named(rows[above], wanted), 1)
+    for index in range(above + 1, len(rows)):
+        row = rows[index]
+        stands_out = not any(map(str.strip, rows[index - 1])) or filled(row) > width
+        if stands_out and row != header and _named(row, wanted) >= named and _reads_as_names(row):
+            return index + 1
+    return 0
 
 
 def _may_be_data(rows: list[list[str]], index: int) -> bool:
@@ -135,10 +194,9 @@ def _is_skippable(lines: list[str], top: list[list[str]], delimiter: str) -> boo
 
     Either can make it skip rows of data too, and without an error.
     """
-    wrapped = any(_LINE_BREAK.search(cell) for row in top for cell in row)
     row_ends = {line[len(line.rstrip("\r\n")) :] for line in lines[: len(top)]}
     needs_quotes = any(mark in cell for cell in top[0][:1] for mark in (delimiter, '"'))
-    return not (wrapped or len(row_ends) > 1 or needs_quotes)
+    return not (len(row_ends) > 1 or needs_quotes)
 
 
 def _names(header: list[str]) -> list[str]:

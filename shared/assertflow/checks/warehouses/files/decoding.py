@@ -14,30 +14,38 @@ from assertflow.checks.rules.locations import File
 from assertflow.checks.warehouses.base import QueryFailed
 
 
+class Unreadable(QueryFailed):
+    """It names the file, or the part."""
+
+
 @contextmanager
-def reading(file: File) -> Iterator[None]:
-    start = f"Cannot read {file.path}."
-    advice = "Save it as UTF-8, or set `encoding`, such as windows-1252."
+def reading(file: File, part: Path | None = None) -> Iterator[None]:
+    start = f"Cannot read {part or file.path}."
+    advice = "Save it as UTF-8, or set `encoding`, such as windows-1252. If it is packed, correct its suffix."
     undecodable = f"{start} It is not {file.encoding or 'utf-8'} text. {advice}"
     try:
         yield
+    except Unreadable:
+        raise
     except QueryFailed as error:
         if "invalid UTF-8 encoding in string" in error.detail:
-            raise QueryFailed(undecodable) from None
+            raise Unreadable(undecodable) from None
         if '"maximum_object_size"' in error.detail:
-            raise QueryFailed(f"{start} A record is longer than the limit of 16 MB.") from None
-        if line := re.search(r"Malformed JSON in file .* in line (\d+)", error.detail):  # DuckDB may count one too many
-            raise QueryFailed(f"{start} Its JSON is malformed on line {line[1]}, or on the line before.") from None
+            raise Unreadable(f"{start} A record is longer than the limit of 16 MB.") from None
+        if found := re.search(r'Malformed JSON in file "(.*?)".* in line (\d+)', error.detail):
+            part = next((each for each in file.parts() if str(each.absolute()) == found[1]), file.path)
+            where = f"line {found[2]}, or on the line before"  # DuckDB may count one too many
+            raise Unreadable(f"Cannot read {part}. Its JSON is malformed on {where}.") from None
         if twice := re.search(r'has duplicate key "(.*?)"', error.detail):
             problem = f"{start} A record has a duplicate key"
-            raise QueryFailed(f"{problem}.", f"{problem}: {twice[1]}.") from None
-        raise QueryFailed(f"{start} {error}", f"{start} {error.detail}") from error
+            raise Unreadable(f"{problem}.", f"{problem}: {twice[1]}.") from None
+        raise Unreadable(f"{start} {error}", f"{start} {error.detail}") from error
     except UnicodeError:
-        raise QueryFailed(undecodable) from None
+        raise Unreadable(undecodable) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
-        raise QueryFailed(f"{start} It is damaged, cut short, or not what its suffix says.") from None
+        raise Unreadable(f"{start} It is damaged, cut short, or not what its suffix says.") from None
     except OSError as error:
-        raise QueryFailed(f"{start} {error.strerror or error}.") from None
+        raise Unreadable(f"{start} {error.strerror or error}.") from None
 
 
 def open_text(file: File, part: Path) -> TextIO:
@@ -50,7 +58,7 @@ def as_utf8(file: File, part: Path, copy: Path) -> Path:
     is_marked_json = file.format == "json" and _start(part) == codecs.BOM_UTF8
     if part.suffix.lower() != ".gz" and _encoding(file, part) == "utf-8-sig" and not is_marked_json:
         return part
-    with open_text(file, part) as source, copy.open("w", encoding="utf-8", newline="") as target:
+    with reading(file, part), open_text(file, part) as source, copy.open("w", encoding="utf-8", newline="") as target:
         shutil.copyfileobj(source, target)
     return copy
 
@@ -61,5 +69,6 @@ def _start(part: Path) -> bytes:
 
 
 def _encoding(file: File, part: Path) -> str:
-    marked = "utf-16" if _start(part).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
-    return {"utf-8": "utf-8-sig"}.get(file.encoding or marked, file.encoding or marked)
+    if _start(part).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) and file.encoding[:6] in ("", "utf-16"):
+        return "utf-16"
+    return "utf-8-sig" if file.encoding in ("", "utf-8") else file.encoding

@@ -1,6 +1,8 @@
 """An Excel sheet, as a CSV file of its values."""
 
 import csv
+import re
+import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from datetime import datetime, timedelta
@@ -8,10 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import openpyxl
+from openpyxl.utils import coordinate_to_tuple
 
 from assertflow.checks.dialects.problems import suggest
 from assertflow.checks.rules.locations import Field, File
 from assertflow.checks.warehouses.base import QueryFailed
+
+_NO_DATE = re.compile(r"Cell (\w+) is marked as a date but the serial value (\S+) is outside")
 
 
 class _Text(str):
@@ -37,16 +42,16 @@ class Sheets:
             rows = [[typed if result is None else result for typed, result in row] for row in pairs]
         if len(titles) > 1 and not file.sheet:
             self.notes.append(f"only its first sheet, {titles[0]}, is read. Set `sheet` to choose.")
-        width = 0
+        width = height = 0
         for number, row in enumerate(rows):
             for index, cell in ((index, cell) for index, cell in enumerate(row) if cell):
-                width = max(width, index + 1)
+                width, height = max(width, index + 1), number + 1
                 if isinstance(cell, _Text) and cell.strip() and cell not in file.null_values:
                     self._last_text[index] = max(number, self._last_text.get(index, 0))
                 elif not isinstance(cell, _Text) and "." in cell:
                     self._with_fractions.add(index)
         with copy.open("w", encoding="utf-8", newline="") as target:
-            csv.writer(target).writerows((row + [None] * width)[:width] for row in rows)
+            csv.writer(target).writerows((row + [None] * width)[:width] for row in rows[:height])
         return copy
 
     def with_strings(self, names: Sequence[str], header: int) -> set[Field]:
@@ -58,14 +63,23 @@ class Sheets:
 
 def _read(part: Path, title: str, *, results: bool) -> tuple[list[str], list[list[str | None]]]:
     try:
-        with closing(openpyxl.load_workbook(part, read_only=True, data_only=results)) as book:
+        with (
+            warnings.catch_warnings(record=True, action="always") as said,
+            closing(openpyxl.load_workbook(part, read_only=True, data_only=results)) as book,
+        ):
             sheets = {sheet.title: sheet for sheet in book.worksheets}
             if sheet := sheets.get(title or next(iter(sheets))):
                 sheet.reset_dimensions()  # some programs save a wrong size
-                return [*sheets], [[*map(_text, row)] for row in sheet.rows]
+                rows = [[*map(_text, row)] for row in sheet.rows]
     except Exception as error:  # whatever its zip or XML reader raises
         raise QueryFailed("It is not an Excel workbook, or is damaged or encrypted.") from error
-    raise QueryFailed(f"It has no sheet {title}. {suggest(title, sheets)}")
+    if not sheet:
+        raise QueryFailed(f"It has no sheet {title}. {suggest(title, sheets)}")
+    # openpyxl gives #VALUE! for a number such as 20260131 in a cell for dates. Only its warning has the number.
+    for found in filter(None, (_NO_DATE.match(str(each.message)) for each in said)):
+        row, column = coordinate_to_tuple(found[1])
+        rows[row - 1][column - 1] = found[2]
+    return [*sheets], rows
 
 
 def _text(cell: Any) -> str | None:

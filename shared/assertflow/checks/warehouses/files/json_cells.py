@@ -17,6 +17,7 @@ from assertflow.checks.warehouses.files.sql_text import literal, name, paths, sa
 
 HEAD_RECORDS = 1000
 MAX_KEYS = 1000  # that the objects of one column have between them
+MAX_RARE_KEYS = 100  # the same, if no object has a tenth of them
 _IN_LISTS = {"UBIGINT": "BIGINT", "HUGEINT": "BIGINT", "NULL": "VARCHAR"}
 _UNQUOTED = "CASE WHEN {0}::TEXT < '#' THEN {0} ->> '$' ELSE {0}::TEXT END AS {0}"
 _LOSSY = (
@@ -46,21 +47,35 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
         exact = f"read_json_objects({paths(parts)}, format = '{layout}', hive_partitioning = false)"
     lines = Lines(parts if layout == "newline_delimited" else ())
 
+    def has_record(where: str) -> bool:
+        return bool(db.execute(f"SELECT 1 FROM {exact} WHERE {where} LIMIT 1"))
+
     def column_type(key: str, shape: Any) -> str:
         """A list that has fractions is one of doubles, which would round a long integer."""
         usual = _type(shape, (key,), file, _IN_LISTS)
         if not file.whole or usual == (unrounded := _type(shape, (key,), file, _IN_LISTS | {"DOUBLE": "JSON"})):
             return usual
-        has_long_integer = f"SELECT 1 FROM {exact} WHERE regexp_matches({_written(key)}, {_LONG_INTEGER}) LIMIT 1"
-        return unrounded if db.execute(has_long_integer) else usual
+        return unrounded if has_record(f"regexp_matches({_written(key)}, {_LONG_INTEGER})") else usual
 
-    def has_a_fraction(path: Field) -> bool:
-        is_one = f"json_type(json, {_pointer(*path)}) = 'DOUBLE'"
-        return file.reads(*path) and bool(db.execute(f"SELECT 1 FROM {exact} WHERE {is_one} LIMIT 1"))
+    def mixed_with(kind: str, shape: dict[str, Any]) -> set[Field]:
+        """The keys with values of several kinds, and this among them."""
+        mixed = (path for path, found in _values(shape) if found == "JSON" and file.reads(*path))
+        return {lowered(path) for path in mixed if has_record(f"json_type(json, {_pointer(*path)}) = '{kind}'")}
+
+    def without_maps(shape: Any, path: Field) -> Any:
+        """An object whose keys are data is read as text: as one type, each key would take room in every row."""
+        if not isinstance(shape, dict) or not file.reads(*path):
+            return shape
+        if len(shape) > MAX_RARE_KEYS and not _has_used_key(file, path):
+            is_full = f"10 * len(json_keys(json, {_pointer(*path)})) > {len(shape)}"
+            if len(shape) > MAX_KEYS or not has_record(is_full):
+                return "VARCHAR"
+        return {key: without_maps(inner, (*path, key)) for key, inner in shape.items()}
 
     def cells(shape: dict[str, Any], *, every: bool) -> Cells:
         _refuse_a_table_by_columns(db, file, records, shape)
-        read = {key: inner for key, inner in shape.items() if file.reads(key)} or dict([*shape.items()][:1])
+        read = {key: without_maps(inner, (key,)) for key, inner in shape.items() if file.reads(key)}
+        read = read or dict([*shape.items()][:1])
         # DuckDB hands over a number quicker as JSON than as text.
         numbers = [] if every else [key for key, inner in read.items() if inner in ("UBIGINT", "BIGINT", "DOUBLE")]
         kinds = {key: "JSON" if key in numbers else column_type(key, inner) for key, inner in read.items()}
@@ -84,7 +99,8 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             written={key: _written(key) for key in shape},
             any_case="" if every else any_case,
             lines=lines,
-            with_fractions={lowered(path) for path, kind in _values(read) if kind == "JSON" and has_a_fraction(path)},
+            with_fractions=mixed_with("DOUBLE", read),
+            with_lists=mixed_with("ARRAY", read),
             bare={lowered(path) for path, kind in _values(shape) if kind not in ("VARCHAR", "JSON", "NULL")},
         )
 
@@ -162,13 +178,26 @@ def _pointer(*keys: str) -> str:
     return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
 
 
+def _has_used_key(file: File, path: Field) -> bool:
+    return any(used[:-1][: len(path)] == lowered(path) for used, _ in file.uses)
+
+
+def _is_checked(file: File, path: Field) -> bool:
+    """Only plain YAML has spellings, which its sinks then get."""
+    return file.spellings and any(lowered(path)[: len(used)] == used for used, _ in file.uses if used)
+
+
 def _type(shape: Any, field: Field, file: File, in_lists: dict[str, str], *, listed: bool = False) -> str:
     if isinstance(shape, list):
         return _type(shape[0], field, file, in_lists, listed=True) + "[]"
+    if not listed and not isinstance(shape, dict):
+        return "VARCHAR"
+    if shape == "JSON" and _is_checked(file, field):  # of several kinds. As JSON, a string would keep its quotes
+        return "VARCHAR"
     if not isinstance(shape, dict):
-        return in_lists.get(shape, str(shape)) if listed else "VARCHAR"
-    if len(shape) > MAX_KEYS and not any(used[:-1][: len(field)] == lowered(field) for used, _ in file.uses):
-        return "JSON" if listed else "VARCHAR"  # its keys are data, and each would take room in every row
+        return in_lists.get(shape, str(shape))
+    if len(shape) > MAX_KEYS and not _has_used_key(file, field):
+        return "JSON" if listed else "VARCHAR"
     keys = [key for key in shape if listed or file.reads(*field, key)] or shape
     members = (f"{_key(key)} {_type(shape[key], (*field, key), file, in_lists, listed=listed)}" for key in keys)
     return f"STRUCT({', '.join(members)})"

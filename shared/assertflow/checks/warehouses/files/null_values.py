@@ -2,26 +2,21 @@
 
 import re
 from collections.abc import Sequence
+from functools import partial
 
 from sqlglot import exp
 
-from assertflow.checks import sql
 from assertflow.checks.sql import Type
-from assertflow.checks.warehouses.files.sql_text import literal, name, packed
+from assertflow.checks.warehouses.files.sql_text import literal, throughout
 
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,17}", re.ASCII)
-_ITEM = f"{sql.HIDDEN}item"  # DuckDB would take any other name for a column that has it
 
 
 def without(nulls: Sequence[str], value: str, kind: exp.DataType) -> str:
-    if not nulls:
-        return value
-    if kind.is_type(Type.STRUCT):
-        return packed(value, kind, lambda key, inner: without(nulls, f"{value}.{name(key)}", inner))
-    if kind.is_type(Type.ARRAY):
-        return f"list_transform({value}, lambda {_ITEM}: {without(nulls, _ITEM, kind.expressions[0])})"
-    if kind.is_type(*exp.DataType.NESTED_TYPES):
-        return value
+    return throughout(value, kind, partial(_unless_listed, nulls)) if nulls else value
+
+
+def _unless_listed(nulls: Sequence[str], value: str, kind: exp.DataType) -> str:
     text = value if kind.is_type(Type.TEXT) else f"({value} ->> '$')" if kind.is_type(Type.JSON) else f"{value}::TEXT"
     kept = unless_number(nulls, value, value) if kind.is_type(*exp.DataType.NUMERIC_TYPES) else value
     # Not with IN: DuckDB makes a join of a long list, and a join puts the rows out of order.

@@ -17,8 +17,9 @@ MAX_DIGITS = 38  # of DuckDB's decimals
 
 def attempts(db: Database, file: File) -> Iterator[Cells]:
     parts = file.parts()
-    rows = _reader(parts, partitioned=bool(partition_folder(file, parts)))
+    rows = _with_folders(db, parts) if partition_folder(file, parts) else _reader(parts)
     kinds = db.columns(exp.Var(this=rows))
+    _refuse_repeated_names(db, file, parts, kinds)
     if len(parts) > 1:
         _refuse_changes(db, parts, {column.lower(): kind for column, kind in kinds.items() if file.reads(column)})
     if file.whole and any(each.is_type(Type.DOUBLE) for kind in kinds.values() for each in kind.find_all(exp.DataType)):
@@ -30,6 +31,26 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
 def _reader(parts: list[Path], *, partitioned: bool = False) -> str:
     options = f"union_by_name = true, hive_partitioning = {partitioned}, hive_types_autocast = false"
     return f"FROM read_parquet({paths(parts)}, {options})"
+
+
+def _with_folders(db: Database, parts: list[Path]) -> str:
+    """A folder such as day=2026-01-31 adds a column. DuckDB would also put it in place of the files' own."""
+    rows, with_folders = _reader(parts), _reader(parts, partitioned=True)
+    own = {column.lower() for column in db.columns(exp.Var(this=rows))}
+    if own.isdisjoint(folder.lower().partition("=")[0] for folder in parts[0].absolute().parts if "=" in folder):
+        return with_folders
+    added = ", ".join(name(column) for column in db.columns(exp.Var(this=with_folders)) if column.lower() not in own)
+    return f"FROM ({rows}) POSITIONAL JOIN (SELECT {added} {with_folders})" if added else rows
+
+
+def _refuse_repeated_names(db: Database, file: File, parts: list[Path], kinds: Columns) -> None:
+    """Beside id, DuckDB calls ID ID_1. A check on ID would then test id."""
+    read = {column: kind for column, kind in kinds.items() if file.reads(column) or file.reads(column[:-2])}
+    names = [*read, *(member.name for kind in read.values() for member in kind.find_all(exp.ColumnDef))]
+    if numbered := [each for each in names if each.endswith("_1")]:
+        real = {each for (each,) in db.execute(f"SELECT DISTINCT name FROM parquet_schema({paths(parts)})")}
+        if repeated := next((each[:-2] for each in numbered if each not in real and each[:-2] in real), None):
+            raise QueryFailed(f"It has {repeated} twice, since the names of columns ignore case. Rename one.")
 
 
 def _refuse_changes(db: Database, parts: list[Path], shared: Columns) -> None:

@@ -147,6 +147,11 @@ def formatted(date_format: str) -> Reading:
     return Reading(f"{DATE} in {date_format}", kind, pattern, formats=(date_format,), usual=usual)
 
 
+def is_all_digits(date_format: str) -> bool:
+    """Then a number may fit it by chance."""
+    return re.fullmatch("(%[YymdjHMS])+", date_format) is not None
+
+
 def as_declared(kind: exp.DataType, known: list[Reading], mark: str) -> list[Reading]:
     """The readings of that kind, and last the other spellings that a cast takes."""
     if kind.is_type(*exp.DataType.NUMERIC_TYPES):

@@ -6,6 +6,10 @@ from pathlib import Path
 
 from sqlglot import exp
 
+from assertflow.checks.sql import HIDDEN, Type
+
+_ITEM = f"{HIDDEN}item"  # DuckDB would take any other name for a column that has it
+
 
 def name(text: str) -> str:
     return '"' + text.replace('"', '""') + '"'
@@ -23,6 +27,15 @@ def packed(value: str, kind: exp.DataType, member: Callable[[str, exp.DataType],
     """An object of that type, with a new value for each key."""
     members = (f"{name(each.name)} := {member(each.name, each.args['kind'])}" for each in kind.expressions)
     return f"CASE WHEN {value} IS NOT NULL THEN struct_pack({', '.join(members)}) END"
+
+
+def throughout(value: str, kind: exp.DataType, change: Callable[[str, exp.DataType], str]) -> str:
+    """The value changed or, in an object or a list, each value within it."""
+    if kind.is_type(Type.STRUCT):
+        return packed(value, kind, lambda key, inner: throughout(f"{value}.{name(key)}", inner, change))
+    if kind.is_type(Type.ARRAY):
+        return f"list_transform({value}, lambda {_ITEM}: {throughout(_ITEM, kind.expressions[0], change)})"
+    return value if kind.is_type(*exp.DataType.NESTED_TYPES) else change(value, kind)
 
 
 def matches(text: str, pattern: str) -> str:

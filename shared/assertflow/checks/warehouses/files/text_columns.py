@@ -94,7 +94,7 @@ class TextColumn:
         if Use.TRY_DATE not in self.use or (value := self._first(db, table, misread)) is None:
             return None
         doubt = self._doubt(db, table, value, "has a two-digit year", "Set `date_format`, or use try_strptime.")
-        doubt.from_use = Use.TRY_DATE
+        doubt.stops |= Use.TRY_DATE
         return doubt
 
     def _misfit_doubt(self, db: Database, table: str) -> Doubt:

@@ -21,6 +21,7 @@ from assertflow.checks.warehouses.files.readings import (
     Reading,
     as_declared,
     formatted,
+    is_all_digits,
     readings,
 )
 from assertflow.checks.warehouses.files.samples import rows_at
@@ -58,9 +59,15 @@ class UsedColumns:
         for field in self._uses:
             if path := next((holders[field[:n]] for n in range(1, len(field)) if field[:n] in holders), None):
                 self.doubts[field] = Doubt(f"{'.'.join(path)} is not an object in every record, so it has no keys.")
+        for path in (holders[field] for field in cells.with_lists if ".".join(field) not in self._declared):
+            problem = f"{'.'.join(path)} is a list in some records and not in others."
+            doubt = self.doubts[lowered(path)] = Doubt(f"{problem} To test its JSON as text, declare it so in `types`.")
+            doubt.stops = ~(Use.COPY | Use.PRESENCE | Use.MATCH)
         ways = {path: found for path in self.texts if (found := self._readings(path))}
         texts = [exp.Var(this=self.texts[path]) for path in ways]
         head = db.fetch(sql.select(self.head, *texts, limit=HEAD_ROWS)) if ways else []
+        if is_all_digits(file.date_format):
+            ways = {path: self._held_to_date_format(path, *found) for path, found in ways.items()}
         in_parts = len(file.parts()) > 1
         self.columns = {
             path: TextColumn(".".join(path), self.texts[path], *found, [row[index] for row in head], in_parts=in_parts)
@@ -77,7 +84,8 @@ class UsedColumns:
             column.settle(self._db, table, self._cells.delimiter, self._is_proven)
             if column.doubt and column.label.lower() in {*self._declared, *self._formats, *self._marks}:
                 raise column.doubt
-            self.doubts |= {lowered(path): column.doubt} if column.doubt else {}
+            if column.doubt:
+                self.doubts.setdefault(lowered(path), column.doubt)
 
     def typed(self, rows: Expr) -> Expr:
         """A query that fails at the first value that does not fit its column's reading."""
@@ -98,6 +106,8 @@ class UsedColumns:
                     )
                     said = is_plain or (column.use >= Use.ORDER and not way.cuts)
                     formats = ["csv"] if said else ["csv", spellings.ANY_FORMAT]
+                    if way.type == "TIMESTAMPTZ" and not (way.formats or way.declared):
+                        formats.append("json")  # or its offset would be lost
                     kept += [f"{cell} AS {name(spellings.hidden(path[0], each))}" for each in formats]
         columns = [f"{_rebuilt((each,), kind, values, nulls)} AS {name(each)}" for each, kind in self.kinds.items()]
         with_casts = sql.select(rows, exp.Var(this=", ".join(casts)))
@@ -107,9 +117,13 @@ class UsedColumns:
         if not self._file.date_format:
             return
         wanted = formatted(self._file.date_format)
-        if any(column.reading == wanted for column in self.columns.values()) or not (
-            head := rows_at(self._db, self._cells.originals, self._cells.written, range(20))
-        ):
+        dated = [column for column in self.columns.values() if column.reading == wanted]
+        may_be_an_id = is_all_digits(self._file.date_format) and any(column.use < Use.COMPUTE for column in dated)
+        if self._file.whole and may_be_an_id and len(dated) > 1:
+            example = f"{{{dated[-1].label}: '{self._file.date_format}'}}"
+            fitting = " and ".join(column.label for column in dated)
+            raise Doubt(f"`date_format` fits {fitting}, but may fit a number by chance. Set it by column: {example}.")
+        if dated or not (head := rows_at(self._db, self._cells.originals, self._cells.written, range(20))):
             return
         if not self._has_cell(lambda cell: wanted.fits(cell, wanted.value(cell))):
             problem = f"No value in it fits `date_format: '{self._file.date_format}'`"
@@ -154,6 +168,15 @@ class UsedColumns:
             dates = [each for each in known if each.what.startswith(DATE)] if len(path) == 1 else []
             known = dates if file.format == "json" else dates[: bool(file.date_format)]
         return (Use(use), known) if known and use >= Use.COPY and not (file.text and bare is None) else None
+
+    def _held_to_date_format(self, path: Field, use: Use, known: list[Reading]) -> tuple[Use, list[Reading]]:
+        """If most of its first values fit. One bad date would else turn the column into numbers."""
+        wanted, text = formatted(self._file.date_format), self.texts[path]
+        if use < Use.COMPUTE or wanted not in known:
+            return use, known
+        mostly = exp.Var(this=f"2 * count_if({wanted.fits(text, wanted.value(text))}) >= greatest(count({text}), 1)")
+        [(is_dates,)] = self._db.fetch(sql.select(sql.select(self.head, limit=HEAD_ROWS), mostly))
+        return use, [wanted] if is_dates else known
 
     def _has_cell(self, test: Callable[[str], str]) -> bool:
         """In any column that has no format of its own and is not declared text."""

@@ -114,7 +114,7 @@ CHECKS = {
         *(check for c in NUMBERS for check in on_numbers(c)),
         *(check for c in MOMENTS for check in on_moments(c)),
         *({kind: "document"} for kind in ("not_null", "at_least_one")),
-        {"valid_http_method": "word"},
+        *({"valid_http_method": c} for c in ("word", "whole", "day")),
         {"row_count": {"max": 3}},
         {"number_of_rows": {"threshold": 10}},
         {"custom_sql": "SELECT COUNT(*) FROM this GROUP BY half"},
@@ -243,10 +243,11 @@ def test_nan_lies_in_no_range(tmp_path, server):
         {"accepted_range": {"column": "x", "min": 0}},
         {"accepted_range": {"column": "x", "max": 0}},
         {"accepted_range": {"column": "id", "max": {"sql": "x"}}},
+        {"accepted_range": {"column": "id", "max": {"sql": "x * 2"}}},
         {"mean_in_range": {"column": "x", "min": 0}},
         {"mutually_exclusive_ranges": {"lower_bound_column": "id", "upper_bound_column": "x"}},
     ]
     query("CREATE SCHEMA shop;" + table.format("NaN", "DOUBLE"), tmp_path / "w.duckdb")
-    assert report("test", saved(tmp_path, checks), "--database", tmp_path / "w.duckdb").failures == [1] * 5
+    assert report("test", saved(tmp_path, checks), "--database", tmp_path / "w.duckdb").failures == [1] * 6
     server.database.run(table.replace("shop.t", "shop.nan").format("NaN", "FLOAT64"))
-    assert report("test", saved(tmp_path, checks), *DATABASE, "--source", "shop.t=shop.nan").failures == [1] * 5
+    assert report("test", saved(tmp_path, checks), *DATABASE, "--source", "shop.t=shop.nan").failures == [1] * 6

@@ -31,6 +31,7 @@ TWO_ROWS = "checks: [row_count: {min: 2, max: 2}, accepted_range: {column: n, mi
         ("d.csv", '"id", "a, b", "n"\n1, "x, y", 1\r\n2, "z", "-2"\n', ""),
         ("d.csv", "n;DE123;\n;;\nday;n;id\n01.01.2026;1;5\n02.01.2026;-2;6\n", ""),
         ("d.csv", "Account,DE1,Period,Jan,Currency,EUR\n\nid,n\n1,1\n2,-2\n", ""),
+        ("d.csv", '"id",  "n"\n1,     "1"\n2,     "-2"\n', ""),
         ("d.jsonl.gz", gzip.compress(b'{"n":1}\n{"n":-2}\n'), ""),
         ("d.json", '[{"n": 1},\r\n {"n": -2}]'.encode("utf-16"), ""),
         ("d.json", '[{"n": 1},\r\n {"n": -2}]'.encode("utf-8-sig"), ""),
@@ -368,3 +369,13 @@ def test_a_table_above_another_is_not_taken_for_a_title(tmp_path, data):
 def test_a_stray_quote_in_the_header_hides_no_row(tmp_path):
     [found] = run(tmp_path, 'id,"name\n,a\n2,5" disc\n3,c\n', checks="checks: [not_null: id]").failures
     assert "Row 1 opens a quote" in found
+
+
+@pytest.mark.parametrize("data", ["email,channel\na@x.io,web\n\nb@x.io,email", ",email,kind\na,b,c\nd,email,f"])
+def test_a_cell_that_spells_a_columns_name_makes_no_header(tmp_path, data):
+    assert run(tmp_path, data, checks="checks: [not_null: email, row_count: {min: 2}]").failures == [0, 0]
+
+
+def test_a_wider_table_below_does_not_push_out_the_first(tmp_path):
+    [found] = run(tmp_path, "id,n,\n1,5,\n,6,\n,,\nid,name,city\n1,Al,Oslo", checks="checks: [not_null: id]").failures
+    assert "may be row 1 or row 5" in found

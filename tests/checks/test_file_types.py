@@ -390,11 +390,12 @@ def test_a_string_in_a_list_has_no_quotes_whatever_stands_beside_it(tmp_path, od
     assert done.failures == [1, 1, 1]
 
 
+@pytest.mark.parametrize("empty", [[], {}])
 @pytest.mark.parametrize("check", ["forall: len(tags) > 0", "forall: 'tags[1] IS NOT NULL'", "not_empty_string: tags"])
-def test_a_list_is_not_measured_as_text_because_another_record_has_a_string(tmp_path, check):
-    data = lines({"tags": ["a"]}, {"tags": []}, {"tags": "b"})
+def test_a_list_is_not_measured_as_text_because_another_record_has_a_string(tmp_path, check, empty):
+    data = lines({"tags": empty}, {"tags": "b"})
     found = run(tmp_path, data, checks=f"checks: [{check}, not_null: tags]", name="d.jsonl").failures
-    assert "tags is a list in some records" in found[0] and found[1] == 0
+    assert "tags is a list or an object in only some" in found[0] and found[1] == 0
     assert run(tmp_path, data, "types: {tags: text}", f"checks: [{check}]", "d.jsonl").failures == [0]
 
 
@@ -411,9 +412,53 @@ def test_a_time_that_is_a_number_gets_advice_that_works(tmp_path):
     assert "epoch_ms()" in fresh and own == 1
 
 
-@pytest.mark.parametrize("bound", ["20260101", "2026-01-01"])
-def test_one_bad_date_does_not_turn_a_column_in_a_format_of_digits_into_numbers(tmp_path, bound):
-    checks = f"checks: [accepted_range: {{column: d, min: {bound}}}, accepted_range: {{column: id, min: 1}}]"
-    data = "id,d\n10000001,20260201\n10000002,20260231\n10000003,20260301"
-    day, number = run(tmp_path, data, "date_format: '%Y%m%d'", checks).failures
-    assert "is not a date in %Y%m%d: it holds '20260231'" in day and number == 0
+@pytest.mark.parametrize("value", ["trim(day)", "replace(day, '/', '-')", "left(day, 8)", "day::TEXT"])
+def test_a_two_digit_year_is_not_misread_once_its_text_is_tidied(tmp_path, value):
+    checks = f"checks:\n- custom_sql: SELECT 1 FROM this WHERE TRY_CAST({value} AS DATE) > DATE '2025-12-31'"
+    assert "two-digit year: it holds '31/01/26'" in run(tmp_path, "day\n31/01/26", checks=checks).failures[0]
+    assert run(tmp_path, "day\n2026-1-5", checks=checks).failures == [1]
+
+
+def test_a_format_for_a_column_that_is_declared_text_is_a_mistake(tmp_path):
+    done = run(tmp_path, "d\n31/01/2026", "types: {d: text}\ndate_format: {D: '%d/%m/%Y'}", AFTER_2026)
+    assert (done.code, "D is declared text" in done.text) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("cell", "condition"),
+    [("2026-02-01 10:00:00", "d > '2026-02-01T11:00:00+02:00'"), ("2026-02-01", "d < '2026-02-01 11:00:00'")],
+)
+def test_a_time_keeps_its_hour_and_offset_in_a_filter(tmp_path, cell, condition):
+    checks = f"checks:\n- not_null: id\n  where: {condition}\n- custom_sql: SELECT * FROM this WHERE {condition}"
+    assert run(tmp_path, f"id,d\n,{cell}", checks=checks).failures == [1, 1]
+
+
+@pytest.mark.parametrize("command", ["test", "run"])
+@pytest.mark.parametrize(
+    ("own", "other", "more", "orphans"),
+    [
+        ('"1,000" "2,500,000" "7,000"', '"1,000" "2,500,000"', ", accepted_range: {column: k, min: 0}", 1),
+        ("31/01/2026 30/01/2026", "31/01/2026 unknown", "", 1),
+        ("31/01/2026 unknown", "31/01/2026", "", 1),
+        ("31/01/2026 30/01/2026", "2026-01-31 unknown", "", 1),
+    ],
+)
+def test_a_key_matches_its_own_text_in_a_file_that_is_typed_otherwise(tmp_path, command, own, other, more, orphans):
+    project = f"file: d.csv\nchecks: [references: {{column: k, file: p.csv}}{more}]\nroute: {{passed: o.csv}}"
+    write(
+        tmp_path, {"d.csv": f"k {own}".replace(" ", "\n"), "p.csv": f"k {other}".replace(" ", "\n"), "c.yml": project}
+    )
+    done = report(command, tmp_path / "c.yml")
+    assert done.failures[0] == orphans
+    assert [row["k"] for row in done.checks["d_references_k"]["samples"]] == [own.split()[-1].strip('"')]
+    assert command == "test" or done.steps["d (route)"]["rows"]["leftOut"] == orphans
+
+
+def test_a_reference_reads_a_file_as_its_own_entry_says(tmp_path):
+    project = """
+    tables:
+      - {file: a.csv, checks: [references: {column: k, file: b.csv}]}
+      - {file: b.csv, null_values: [NA], checks: [not_null: k, references: {column: k, file: b.csv}]}
+    """
+    done = report("test", write(tmp_path, {"a.csv": "k\n1\nNA", "b.csv": "k\n1\nNA", "c.yml": project}) / "c.yml")
+    assert (done.failures, [check["table"] for check in done.checks.values()]) == ([1, 1, 0], ["a", "b", "b"])

@@ -189,10 +189,16 @@ def test_a_late_key_in_another_case_makes_no_pass(tmp_path, late, check, expecte
 @pytest.mark.parametrize("sink", ["o.jsonl", "o.csv"])
 def test_a_float_keeps_its_digits_and_nan_stays_valid_json_at_any_depth(tmp_path, sink):
     row = "1 whole, 19.99::FLOAT f, [19.99::FLOAT, 'nan', NULL] l, {n: '-inf'::DOUBLE, t: 'a'} o"
+    row += ", MAP {'k': 19.99::FLOAT} m"
     query(f"COPY (SELECT {row}) TO '{tmp_path}/d.parquet'")
     [row] = read_back(routed(tmp_path, "d.parquet", sink))
-    found = [json.loads(row[key], parse_float=Decimal) if sink == "o.csv" else row[key] for key in "flo"]
-    assert found == [Decimal("19.99"), [Decimal("19.99"), "NaN", None], {"n": "-Infinity", "t": "a"}]
+    found = [json.loads(row[key], parse_float=Decimal) if sink == "o.csv" else row[key] for key in "flom"]
+    assert found == [
+        Decimal("19.99"),
+        [Decimal("19.99"), "NaN", None],
+        {"n": "-Infinity", "t": "a"},
+        {"k": Decimal("19.99")},
+    ]
 
 
 def test_a_time_keeps_its_offset_in_a_json_sink(tmp_path):
@@ -200,10 +206,12 @@ def test_a_time_keeps_its_offset_in_a_json_sink(tmp_path):
     assert read_back(routed(tmp_path, "d.csv", "o.jsonl")) == [{"whole": 1, "at": "2026-01-31T23:30:00-05:00"}]
 
 
-def test_a_format_of_digits_makes_no_date_of_an_id(tmp_path):
+@pytest.mark.parametrize("day", ["20260231", "20260201"])
+def test_a_format_of_digits_makes_no_date_of_an_id(tmp_path, day):
     project = "file: d.csv\ndate_format: '%Y%m%d'\nchecks: [not_null: d]\nroute: {passed: o.jsonl}"
-    write(tmp_path, {"d.csv": "id,d\n45001211,20260201", "c.yml": project})
-    assert "fits id and d" in report("run", tmp_path / "c.yml").failures[0]
+    write(tmp_path, {"d.csv": f"id,d\n45001211,{day}", "c.yml": project})
+    assert "id and d look like" in report("run", tmp_path / "c.yml").failures[0]
+    write(tmp_path, {"d.csv": "id,d\n45001211,20260201"})
     found = routed(tmp_path, "d.csv", "o.jsonl", "[not_null: d]", "date_format: {d: '%Y%m%d'}")
     assert read_back(found) == [{"id": 45001211, "d": "2026-02-01"}]
 
@@ -226,3 +234,28 @@ def test_two_parquet_names_that_differ_only_in_case_are_refused(tmp_path, column
     data = (tmp_path / "d.parquet").read_bytes().replace(b"xy", b"AB")  # DuckDB writes no such file
     assert "has AB twice" in run(tmp_path, data, checks=f"checks: [{check}]", name="d.parquet").failures[0]
     assert run(tmp_path, data, checks="checks: [not_null: [n, n_1]]", name="d.parquet").failures == [0]
+
+
+def test_parts_that_differ_in_having_a_folders_column_are_refused(tmp_path):
+    write(tmp_path, {"d/day=1/_SUCCESS": "", "d/day=2/_SUCCESS": "", "c.yml": "file: d\nchecks: [unique: day]"})
+    query(f"COPY (SELECT 1 n, '1' AS day) TO '{tmp_path}/d/day=1/a.parquet'")
+    query(f"COPY (SELECT 2 n) TO '{tmp_path}/d/day=2/a.parquet'")
+    assert "Only some parts have the column day" in report("test", tmp_path / "c.yml").failures[0]
+
+
+def test_a_list_of_several_kinds_keeps_them_where_no_check_reads_its_items(tmp_path):
+    write(tmp_path, {"d.jsonl": '{"whole":[1,"1",true]}'})
+    assert read_back(routed(tmp_path, "d.jsonl", "o.parquet")) == [{"whole": ["1", '"1"', "true"]}]
+
+
+@pytest.mark.parametrize("options", ["null_values: ['1']", "types: {o.key1: int}"])
+def test_a_setting_reaches_into_an_object_whose_keys_are_data(tmp_path, options):
+    write(tmp_path, {"d.jsonl": "\n".join(json.dumps({"whole": 5, "o": {f"key{n}": str(n)}}) for n in range(150))})
+    found = read_back(routed(tmp_path, "d.jsonl", "o.parquet", options=options))[1]["o"]["key1"]
+    assert found == (None if "null" in options else 1)
+
+
+def test_a_column_with_no_value_is_text_in_a_new_table(tmp_path):
+    write(tmp_path, {"d.csv": "id,e\n1,", "c.yml": "file: d.csv\nchecks: [not_null: id]\nroute: {passed: kept}"})
+    assert cli("run", tmp_path / "c.yml", "--database", tmp_path / "w.duckdb").code == 0
+    assert query("SELECT typeof(e), e FROM kept", tmp_path / "w.duckdb") == [("VARCHAR", None)]

@@ -40,6 +40,10 @@ def with_options(file: File, options: dict[str, Value], types: Value | None) -> 
     if given.get("quote", '"') == given.get("delimiter"):
         raise Mistake("delimiter and quote must differ.", options["delimiter"].line)
     declared = tuple((name, _type(value)) for name, value in types.mapping("The column types").items()) if types else ()
+    texts = {name.lower() for name, kind in declared if kind.is_type(*exp.DataType.TEXT_TYPES)}
+    for key in ("date_format", "decimal"):
+        if both := next((column for column, _ in given.get(f"{key}s", ()) if column.lower() in texts), None):
+            raise Mistake(f"{both} is declared text, so its {key} would do nothing. Remove one.", options[key].line)
     return replace(file, **given, types=declared)
 
 

@@ -1,6 +1,7 @@
 """Plain YAML: a table or a file, its checks, and perhaps where its good and bad rows go."""
 
 import zlib
+from collections import defaultdict
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -39,6 +40,9 @@ def load(path: Path, context: Context) -> Project:
             raise_all(unknown_keys(top, ["tables"], "key beside `tables`:") if "tables" in top else [])
     reader = _Reader(context, problems, alone=len(entries) == 1)
     for file, entry in entries:
+        with Problems().at(file):  # read() reports them
+            reader.declare(file, entry.mapping(""))
+    for file, entry in entries:
         with problems.at(file, entry.line):
             reader.read(file, entry.mapping("Each of `tables`"))
     problems.raise_any()
@@ -62,9 +66,15 @@ class _Reader:
         self._context, self._problems, self._alone = context, problems, alone
         self._check_names, self._node_names = Names(), Names()
         self._sources: dict[Location, str] = {}
+        self._declared = defaultdict[Path | str, dict[Location, str]](dict)  # each way to read a place, and its name
         self.nodes: list[Node] = []
         self.source_names: set[str] = set()
         self.sink_names: set[str] = set()
+
+    def declare(self, file: Path, entry: dict[str, Value]) -> None:
+        """Before any is read, since a reference may come before its table."""
+        name, location = self._subject(file, entry)
+        self._declared[identity(location)].setdefault(location, name)
 
     def read(self, file: Path, entry: dict[str, Value]) -> None:
         with self._problems.at(file):
@@ -88,7 +98,12 @@ class _Reader:
 
         def other(key: str, options: dict[str, Value]) -> exp.Table:
             name, location = self._place(file, key, options[key])
-            return sql.ref(self._source(name, _as_declared(location, options)))
+            declared = self._declared[identity(location)]
+            if isinstance(location, File) and len(declared) == 1 and options.keys().isdisjoint(FILE_KEYS):
+                [(location, name)] = declared.items()
+            else:
+                location = _as_declared(location, options)
+            return sql.ref(self._source(name, location))
 
         rules = CheckList(
             file=file,
@@ -111,7 +126,7 @@ class _Reader:
             self.source_names.add(name)
         else:
             raise Mistake("Say what to check, with one of `table: NAME` and `file: PATH`.")
-        return name, _as_declared(replace(location, spellings=True) if isinstance(location, File) else location, entry)
+        return name, _as_declared(location, entry)
 
     def _place(self, file: Path, key: str, value: Value, name: str = "") -> tuple[str, Location]:
         text = value.text(key)
@@ -172,7 +187,7 @@ def _stem(path: str) -> str:
 
 def _as_declared(location: Location, options: dict[str, Value]) -> Location:
     if isinstance(location, File):
-        return with_options(location, options, options.get("types"))
+        return with_options(replace(location, spellings=True), options, options.get("types"))
     if "file" not in options and (misplaced := next((key for key in FILE_KEYS if key in options), None)):
         raise Mistake(f"{misplaced} applies to a file, not a table. Remove it.", options[misplaced].line)
     return location

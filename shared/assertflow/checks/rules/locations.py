@@ -25,11 +25,11 @@ class Use(IntFlag):
     """What is done with a column, from the least that it says of its type to the most."""
 
     TEXT = 1  # its spelling is tested
-    COPY = 2  # it is handed on
-    PRESENCE = 4  # it is tested for NULL
-    MATCH = 8  # it is tested for equality
-    COMPUTE = 16  # it is given to a function
-    TRY_DATE = 32  # it is cast to a date if it can be
+    TRY_DATE = 2  # its text is cast to a date if it can be
+    COPY = 4  # it is handed on
+    PRESENCE = 8  # it is tested for NULL
+    MATCH = 16  # it is tested for equality
+    COMPUTE = 32  # it is given to a function
     ORDER = 64  # it is ordered, added or ranged over
 
 

@@ -223,7 +223,7 @@ class Auditor:
         if "INT -> TIMESTAMP" in error.detail or "INTEGER -> TIMESTAMP" in error.detail:
             types += ". For a time that is counted from 1970, use to_timestamp() or epoch_ms() in SQL of your own."
         elif self._source.header and "Conversion Error" in error.detail:
-            types += ". To read a column of a file as another type, set `date_format` or `types`."
+            types += ". To read a column of a file as another type, set `date_format` or `types` for that column."
         return about(rule.expressions(), self._doubts, Use.PRESENCE) or QueryFailed(
             f"{error}{types}", error.detail + types
         )

@@ -46,7 +46,7 @@ def sources_with_uses(nodes: Sequence[Node], *, whole: bool) -> dict[str, File]:
             # Only a check says what a column is: a query that merely hands one on must not change it.
             own = uses_in([node.query])
             own = {
-                field: Use.COMPUTE | use & Use.TRY_DATE if use >= Use.COMPUTE else Use.COPY
+                field: (Use.COMPUTE if use >= Use.COMPUTE else Use.COPY) | use & Use.TRY_DATE
                 for field, use in own.items()
             }
             downstream = {field: use for field, use in with_old_names(node.query, later).items() if use >= Use.COMPUTE}

@@ -37,6 +37,14 @@ def _separated(place: Location | None, delimiter: str) -> Location | None:
     return replace(place, delimiter=delimiter)
 
 
+def _with_types(warehouse: Warehouse, query: Expr) -> Expr:
+    """A column with no value has no type on DuckDB, and a table made from it could never take one."""
+    untyped = [sql.column(name) for name, kind in warehouse.columns(query).items() if kind.is_type(sql.Type.UNKNOWN)]
+    empty = (column for column in untyped if not warehouse.has_row(query, sql.negate(sql.is_null(column))))
+    texts = [sql.alias(sql.cast(column, sql.Type.TEXT), column.name) for column in empty]
+    return sql.select(query, exp.Star(replace=texts)) if texts else query
+
+
 class Outbox:
     def __init__(self, warehouse: Warehouse, *, dry_run: bool) -> None:
         self._warehouse = warehouse
@@ -110,7 +118,8 @@ class Outbox:
             return self._draft_file(sink, place, query)
         adding = sink.append and warehouse.exists(place)
         replacing = exp.false() if adding else exp.true() if warehouse.has_constraints(place) else None
-        staged = warehouse.stage(query if replacing is None else conformed(warehouse, query, place), stored=True)
+        rows = _with_types(warehouse, query) if replacing is None else conformed(warehouse, query, place)
+        staged = warehouse.stage(rows, stored=True)
         write = Write(place, sql.select(staged), replacing=replacing)
         self._writes.setdefault(sink.name, []).append(write)
         return warehouse.count(staged)

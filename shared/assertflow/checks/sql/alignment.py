@@ -16,7 +16,8 @@ from assertflow.checks import sql
 from assertflow.checks.rules import OTHER, Exists, Measure, Predicate, Query, Rule
 from assertflow.checks.sql import Columns, Expr, Type
 from assertflow.checks.sql.comparing import MOMENTS, Family, as_text, comparable, family, spelled
-from assertflow.checks.sql.compiler import ROW
+from assertflow.checks.sql.compiler import ROW, row_fails
+from assertflow.checks.sql.spellings import keys_as_written
 from assertflow.checks.warehouses.base import QueryFailed
 
 _COMPARISONS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In)
@@ -28,6 +29,7 @@ _EVIDENT: dict[type[Expr], Type] = {
 }
 # Text does not sort as what it spells, and text that converts to NULL would pass. So only keys are converted from it.
 _NOT_TEXT = frozenset(Family) - {Family.TEXT}
+_CUTTING = (Family.NUMBER, Family.DATE, Family.DATETIME)
 _DAY_AND_TIME = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?) ?(Z|[-+]\d\d(?::?\d\d)?)?")
 _NUMERAL = re.compile(r"-?\d+(\.\d+)?")
 _WHOLE = re.compile(r"0|-?[1-9]\d{0,14}")  # every type of number prints these alike
@@ -48,7 +50,11 @@ def aligned(
         match test:
             case Predicate(holds) | Measure(holds):
                 return replace(rule, test=replace(test, holds=fit(holds)))
-            case Exists(_, on):
+            case Exists(other, on):
+                if (written := keys_as_written(on, columns_of(rows), columns_of(other))) is not None:
+                    # Text that is spelled as the key is matches it, whatever type only one of them was given.
+                    differs = row_fails(replace(rule, test=Exists(other, fit(written)), where=None), rows)
+                    rule = replace(rule, where=sql.all_of([rule.where, differs]))
                 return replace(rule, test=replace(test, on=fit(on)))
             case Query(failing):
                 return replace(rule, test=Query(fit(failing)))
@@ -84,13 +90,14 @@ class _Fitter(Struct, frozen=True):
         return fitted
 
     def unrounded(self, tree: Expr) -> Expr:
-        """DuckDB would round '2.4' beside an integer, and '2.45' beside a decimal of one place."""
-        if not any(map(_is_quoted_fraction, tree.find_all(exp.Literal))):
+        """DuckDB would round '2.4' beside an integer, and cut a time's hour or offset beside a column without one."""
+        if not any(map(_may_be_cut, tree.find_all(exp.Literal))):
             return tree
         tree = tree.copy()
-        for text in [*filter(_is_quoted_fraction, tree.find_all(exp.Literal))]:
-            if isinstance(text.parent, _COMPARISONS) and any(map(self._is_number, text.parent.iter_expressions())):
-                text.replace(exp.Literal.number(text.name))
+        for text in [*filter(_may_be_cut, tree.find_all(exp.Literal))]:
+            sides = text.parent.iter_expressions() if isinstance(text.parent, _COMPARISONS) else ()
+            if own := next(filter(_CUTTING.__contains__, map(self._evident_family, sides)), None):
+                text.replace(_as_constant(text, own))
         return tree
 
     def without_nan(self, tree: Expr) -> Expr:
@@ -105,16 +112,18 @@ class _Fitter(Struct, frozen=True):
         return guarded
 
     def _may_be_nan(self, value: Expr) -> bool:
-        value = value.this if isinstance(value, exp.Avg) else value
-        kind = self._type(value) if isinstance(value, exp.Column) else None
-        return kind is not None and kind.is_type(*exp.DataType.FLOAT_TYPES)
+        names = (column.name for column in value.find_all(exp.Column))
+        is_made_of_floats = any(_is_float(sql.type_of(name, self.columns_of(self.rows))) for name in names)
+        return (is_made_of_floats or isinstance(value, exp.Column)) and _is_float(self._type(value))
 
-    def _is_number(self, value: Expr) -> bool:
+    def _evident_family(self, value: Expr) -> Family | None:
         if isinstance(value, (exp.Paren, exp.Min, exp.Max, exp.Coalesce)):
-            return self._is_number(value.this)
+            return self._evident_family(value.this)
         if isinstance(value, exp.Column) and _is_under_test(value):
-            return self._family(sql.column(value.name)) is Family.NUMBER
-        return isinstance(value, _NUMBERS) or (isinstance(value, exp.Cast) and family(value.to) is Family.NUMBER)
+            return self._family(sql.column(value.name))
+        return (
+            Family.NUMBER if isinstance(value, _NUMBERS) else family(value.to) if isinstance(value, exp.Cast) else None
+        )
 
     def _fits_already(self, node: Expr) -> bool:
         """Most checks set a column beside numbers or texts of its own kind, and then the tree need not be copied."""
@@ -202,8 +211,13 @@ def _is_constant(value: Expr) -> bool:
     return value.is_string or value.is_number or isinstance(value, exp.Boolean)
 
 
-def _is_quoted_fraction(value: Expr) -> bool:
-    return value.is_string and "." in value.name and _NUMERAL.fullmatch(value.name) is not None
+def _is_float(kind: exp.DataType | None) -> bool:
+    return kind is not None and kind.is_type(*exp.DataType.FLOAT_TYPES)
+
+
+def _may_be_cut(value: Expr) -> bool:
+    is_fraction = "." in value.name and _NUMERAL.fullmatch(value.name)
+    return value.is_string and bool(is_fraction or _DAY_AND_TIME.fullmatch(value.name))
 
 
 def _is_under_test(column: exp.Column) -> bool:

@@ -4,6 +4,7 @@ Checks of spelling, samples and text sinks use those, so 1.5 is never measured, 
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import permutations
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -61,6 +62,17 @@ class Spellings(Struct, frozen=True):
             return replace(rule, test=test, where=rule.where and as_written(rule.where))
 
         return [*map(changed, rules)] if unseen else [*rules]
+
+
+def keys_as_written(on: Expr, own: Columns, other: Columns) -> Expr | None:
+    """A join in which each typed key that faces text is its own text. None if there is no such key."""
+    written = on.copy()
+    for pair in written.find_all(exp.EQ):
+        for (key, columns), (facing, its_columns) in permutations([(pair.this, own), (pair.expression, other)]):
+            kind = sql.type_of(facing.name, its_columns)
+            if kind and kind.is_type(*exp.DataType.TEXT_TYPES) and sql.type_of(hidden(key.name), columns):
+                key.set("this", sql.name(hidden(key.name)))
+    return None if written == on else written
 
 
 def as_written(row: Mapping[str, str | None]) -> dict[str, str | None]:

@@ -50,6 +50,7 @@ def uses_in(trees: Iterable[Expr]) -> Uses:
                 found[EVERY_COLUMN] |= Use.COPY
             is_indexed = isinstance(column.parent, exp.Bracket) and not column.parent.expressions[0].is_string
             found[field] |= use_of(node) | Use.TEXT * is_indexed  # text has an index too: its letters
+            found[field] |= Use.TRY_DATE * _is_tried_as_a_date(node)
         found |= with_old_names(tree, found)
         for alias in filter(_renames_by_position, tree.find_all(exp.TableAlias)):
             for column in alias.columns:  # which may be any
@@ -120,9 +121,8 @@ def use_of(node: Expr) -> Use:
     if isinstance(parent, exp.Cast):
         if parent.to.is_type(*exp.DataType.TEXT_TYPES):
             return Use.TEXT
-        if parent.to.is_type(*exp.DataType.TEMPORAL_TYPES):  # the cast would take 26-01-15 for the year 26
-            return Use.TRY_DATE if isinstance(parent, exp.TryCast) else Use.ORDER
-        return Use.COMPUTE
+        is_day = parent.to.is_type(*exp.DataType.TEMPORAL_TYPES) and not isinstance(parent, exp.TryCast)
+        return Use.ORDER if is_day else Use.COMPUTE  # the cast would take 26-01-15 for the year 26
     if isinstance(parent, _EDITS_TEXT + _READS_TEXT) and (role == "this" or not isinstance(parent, exp.Substring)):
         return Use.ORDER if isinstance(parent, _EDITS_TEXT) and use_of(parent) is Use.ORDER else Use.TEXT
     is_result = isinstance(parent, exp.If | exp.Case) and role != "this"
@@ -144,6 +144,15 @@ def use_of(node: Expr) -> Use:
     if isinstance(parent, exp.Func) and not isinstance(parent, exp.Count):
         return Use.ORDER if _may_be_text(parent) and use_of(parent) is Use.ORDER else Use.COMPUTE
     return Use.MATCH
+
+
+def _is_tried_as_a_date(node: Expr) -> bool:
+    """As it is, or tidied in a way that leaves its start in place."""
+    parent = node.parent if node.arg_key == "this" else None
+    if isinstance(parent, exp.Cast) and not parent.to.is_type(*exp.DataType.TEXT_TYPES):
+        return isinstance(parent, exp.TryCast) and parent.to.is_type(*exp.DataType.TEMPORAL_TYPES)
+    keeps_start = (exp.Paren, exp.Cast, exp.Trim, exp.Replace, exp.Left, exp.SplitPart, exp.Nullif, exp.Coalesce)
+    return isinstance(parent, keeps_start) and _is_tried_as_a_date(parent)
 
 
 def _may_be_text(call: exp.Func) -> bool:

@@ -119,7 +119,7 @@ def valid_url(column: Expr) -> Rule:
 
 
 def valid_http_method(column: Expr) -> Rule:
-    return rule(_listed(column, [*map(sql.literal, _HTTP_METHODS)]), f"{show(column)} is an HTTP method")
+    return rule(_listed(as_text(column), [*map(sql.literal, _HTTP_METHODS)]), f"{show(column)} is an HTTP method")
 
 
 def match_regex_pattern_list(column: Expr, patterns: list[Expr]) -> Rule:

@@ -21,7 +21,7 @@ class Cells(Struct, frozen=True, kw_only=True):
     bare: Collection[Field] | None = None  # those not marked as strings by the format. None: all, as in CSV
     with_fractions: Collection[Field] = ()  # in which the format holds some fractions as numbers, with a point
     with_strings: Collection[Field] = ()  # of a sheet: in which some cells are text, which a sink must keep
-    with_lists: Collection[Field] = ()  # of JSON: read as text, since only some records hold a list there
+    with_nested: Collection[Field] = ()  # of JSON: read as text, since only some records hold a list or an object
     any_case: str = ""  # `rows` with each key in any letter case, if the file may have keys that were not looked at
     lines: Lines = Lines()  # those behind these queries, if rows are lines as a rule
     delimiter: str = ""

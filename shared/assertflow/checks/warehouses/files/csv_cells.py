@@ -67,11 +67,13 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             explain_lines=partial(_swallowed_rows, db, file, parts, layout),
         )
 
-    yield cells(f"CASE WHEN {used_filled} THEN true ELSE error('{EMPTY_ROW}') END")
+    # DuckDB takes neither mixed line ends nor a line of only spaces, and misses a quote after several spaces.
+    # Python's reader does better, or says what else is wrong.
     counting, counts = f"SELECT count(*), count(*) FILTER ({any_filled}) FROM ", None
-    # DuckDB takes neither mixed line ends nor a line of only spaces. Python's reader does, or says what else is wrong.
-    with suppress(QueryFailed):
-        counts = db.execute(counting + _reader(parts, layout))
+    if not (layout.padded and layout.quote and Lines(parts, quote=layout.quote).has_quote()):
+        yield cells(f"CASE WHEN {used_filled} THEN true ELSE error('{EMPTY_ROW}') END")
+        with suppress(QueryFailed):
+            counts = db.execute(counting + _reader(parts, layout))
     if counts is None:
         for part, copy in copies.items():
             with reading(replace(file, encoding=""), part):

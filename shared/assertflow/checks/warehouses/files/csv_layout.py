@@ -146,9 +146,12 @@ def _header_index(rows: list[list[str]], wanted: set[str], hinted: bool) -> int:
     def set_apart(index: int) -> bool:
         return counts[index] < fullest and 0 in counts[index : counts.index(fullest)]
 
+    def is_title(index: int) -> bool:
+        return set_apart(index) and not counts[index + 1]
+
     last = next(index for index in tops if not set_apart(index) and counts[index] >= min(fullest, 2 + (fullest > 4)))
     tops = tops[: tops.index(last) + 1]
-    best = max(tops, key=lambda index: (_named(rows[index], wanted), not set_apart(index)))
+    best = max(tops, key=lambda index: (_named(rows[index], wanted), not is_title(index)))
     if _named(rows[best], wanted):
         return best
     # A title may be wider than the table. But several rows of that width may be a table of their own.
@@ -165,13 +168,15 @@ def _earlier_header(rows: list[list[str]], above: int) -> int:
 
 
 def _later_header(rows: list[list[str]], above: int, wanted: set[str]) -> int:
-    """The number of a row that names as many of the checked columns, and is fuller or follows a blank row, or 0."""
-    header, width, named = rows[above], filled(rows[above]), max(_named(rows[above], wanted), 1)
-    for index in range(above + 1, len(rows)):
-        row = rows[index]
-        stands_out = not any(map(str.strip, rows[index - 1])) or filled(row) > width
-        if stands_out and row != header and _named(row, wanted) >= named and _reads_as_names(row):
-            return index + 1
+    """The number of a row that names as many of the checked columns and may start a table, or 0."""
+    named = max(_named(rows[above], wanted), 1)
+    for index, row in enumerate(rows):
+        if index > above and _named(row, wanted) >= named and row != rows[above] and _reads_as_names(row):
+            counts = [*map(filled, rows[above:index])]
+            is_unlike = filled(row) not in counts or len(row) != len(rows[above])
+            is_apart = not counts[-1] and (is_unlike or not any(counts[1:]))
+            if is_apart or filled(row) > max(counts):
+                return index + 1
     return 0
 
 

@@ -57,10 +57,10 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             return usual
         return unrounded if has_record(f"regexp_matches({_written(key)}, {_LONG_INTEGER})") else usual
 
-    def mixed_with(kind: str, shape: dict[str, Any]) -> set[Field]:
-        """The keys with values of several kinds, and this among them."""
+    def mixed_with(kinds: str, shape: dict[str, Any]) -> set[Field]:
+        """The keys with values of several kinds, and one of these among them."""
         mixed = (path for path, found in _values(shape) if found == "JSON" and file.reads(*path))
-        return {lowered(path) for path in mixed if has_record(f"json_type(json, {_pointer(*path)}) = '{kind}'")}
+        return {lowered(path) for path in mixed if has_record(f"json_type(json, {_pointer(*path)}) IN ({kinds})")}
 
     def without_maps(shape: Any, path: Field) -> Any:
         """An object whose keys are data is read as text: as one type, each key would take room in every row."""
@@ -68,7 +68,7 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             return shape
         if len(shape) > MAX_RARE_KEYS and not _has_used_key(file, path):
             is_full = f"10 * len(json_keys(json, {_pointer(*path)})) > {len(shape)}"
-            if len(shape) > MAX_KEYS or not has_record(is_full):
+            if len(shape) > MAX_KEYS or not (file.null_values or has_record(is_full)):
                 return "VARCHAR"
         return {key: without_maps(inner, (*path, key)) for key, inner in shape.items()}
 
@@ -99,8 +99,8 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             written={key: _written(key) for key in shape},
             any_case="" if every else any_case,
             lines=lines,
-            with_fractions=mixed_with("DOUBLE", read),
-            with_lists=mixed_with("ARRAY", read),
+            with_fractions=mixed_with("'DOUBLE'", read),
+            with_nested=mixed_with("'ARRAY', 'OBJECT'", read),
             bare={lowered(path) for path, kind in _values(shape) if kind not in ("VARCHAR", "JSON", "NULL")},
         )
 
@@ -179,12 +179,14 @@ def _pointer(*keys: str) -> str:
 
 
 def _has_used_key(file: File, path: Field) -> bool:
-    return any(used[:-1][: len(path)] == lowered(path) for used, _ in file.uses)
+    named = [*dict(file.uses), *(tuple(column.lower().split(".")) for column in file.set_columns)]
+    return any(used[:-1][: len(path)] == lowered(path) for used in named)
 
 
 def _is_checked(file: File, path: Field) -> bool:
     """Only plain YAML has spellings, which its sinks then get."""
-    return file.spellings and any(lowered(path)[: len(used)] == used for used, _ in file.uses if used)
+    tested = (used for used, use in file.uses if used and use & ~(Use.COPY | Use.PRESENCE))
+    return file.spellings and any(lowered(path)[: len(used)] == used for used in tested)
 
 
 def _type(shape: Any, field: Field, file: File, in_lists: dict[str, str], *, listed: bool = False) -> str:

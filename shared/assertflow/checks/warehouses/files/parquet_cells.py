@@ -10,7 +10,7 @@ from assertflow.checks.sql import Columns, Type
 from assertflow.checks.warehouses.base import QueryFailed
 from assertflow.checks.warehouses.files import Database
 from assertflow.checks.warehouses.files.cells import Cells, partition_folder
-from assertflow.checks.warehouses.files.sql_text import name, paths
+from assertflow.checks.warehouses.files.sql_text import literal, name, paths
 
 MAX_DIGITS = 38  # of DuckDB's decimals
 
@@ -37,7 +37,12 @@ def _with_folders(db: Database, parts: list[Path]) -> str:
     """A folder such as day=2026-01-31 adds a column. DuckDB would also put it in place of the files' own."""
     rows, with_folders = _reader(parts), _reader(parts, partitioned=True)
     own = {column.lower() for column in db.columns(exp.Var(this=rows))}
-    if own.isdisjoint(folder.lower().partition("=")[0] for folder in parts[0].absolute().parts if "=" in folder):
+    keys = {folder.lower().partition("=")[0] for folder in parts[0].absolute().parts if "=" in folder}
+    for key in own & keys:
+        having = f"SELECT DISTINCT file_name FROM parquet_schema({paths(parts)}) WHERE lower(name) = {literal(key)}"
+        if len(db.execute(having)) < len(parts):
+            raise QueryFailed(f"Only some parts have the column {key}, which their folders name too. Save them alike.")
+    if not own & keys:
         return with_folders
     added = ", ".join(name(column) for column in db.columns(exp.Var(this=with_folders)) if column.lower() not in own)
     return f"FROM ({rows}) POSITIONAL JOIN (SELECT {added} {with_folders})" if added else rows

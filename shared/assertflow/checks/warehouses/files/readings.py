@@ -60,6 +60,11 @@ class Reading(Struct, frozen=True):
     def groups_by_points(self) -> bool:
         return (".", "") in self.rewrites
 
+    @property
+    def is_local(self) -> bool:
+        """Whether its text means nothing to a cast."""
+        return self.needs > Use.COPY or bool(self.rewrites) or self.what.startswith(f"{DATE} in")
+
     def matches(self, text: str) -> bool:
         if (never := _NEVER.get(self.choice)) and never.search(text):
             return False

@@ -35,6 +35,9 @@ def throughout(value: str, kind: exp.DataType, change: Callable[[str, exp.DataTy
         return packed(value, kind, lambda key, inner: throughout(f"{value}.{name(key)}", inner, change))
     if kind.is_type(Type.ARRAY):
         return f"list_transform({value}, lambda {_ITEM}: {throughout(_ITEM, kind.expressions[0], change)})"
+    if kind.is_type(Type.MAP):
+        values = exp.DataType(this=Type.ARRAY, expressions=[kind.expressions[1].copy()])
+        return f"map(map_keys({value}), {throughout(f'map_values({value})', values, change)})"
     return value if kind.is_type(*exp.DataType.NESTED_TYPES) else change(value, kind)
 
 

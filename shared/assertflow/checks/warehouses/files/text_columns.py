@@ -12,7 +12,7 @@ from assertflow.checks.warehouses.files.sql_text import matches
 _ADVICE = {
     NUMBER: "Mend the value, or set `null_values`, `decimal` or `types`.",
     DATE: "Mend the value, or set `null_values`, `date_format` or `types`.",
-    "": "Set `null_values` or `date_format`, which two-digit years need. To compare it as text, say so in `types`.",
+    "": "Set `null_values`, `decimal` or `date_format`, which two-digit years need. Or declare it text in `types`.",
 }
 _WORDS_IN_TIMES = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun)[a-z]*|[ap]m|utc|[tze]"
 
@@ -42,15 +42,19 @@ class TextColumn:
     def is_clear(self) -> bool:
         """Whether the first rows leave one way to read it, or none where that does no harm."""
         if self.reading is None:
-            return self.use < Use.COMPUTE
+            return self.use < Use.COMPUTE and Use.TRY_DATE not in self.use
         return any(value.strip() for value in self._seen) and not any(self._rivals(self.reading))
+
+    def looks_like(self, reading: Reading) -> bool:
+        return bool(self._seen) and self._matches(reading)
 
     def settle(self, db: Database, table: str, delimiter: str, is_proven: Callable[[str], bool]) -> None:
         """By every value. `is_proven` says whether another column of the file shows a choice to be right."""
         self.reading = next((each for each in self._candidates() if self._fits(db, table, each)), None)
         if (reading := self.reading) is None:
-            if self.use >= Use.COMPUTE:
-                self.doubt = self._short_year_doubt(db, table) or self._misfit_doubt(db, table)
+            self.doubt = self._short_year_doubt(db, table)
+            if self.use >= Use.COMPUTE and not self.doubt:
+                self.doubt = self._misfit_doubt(db, table)
         elif not reading.declared and not self._first(db, table, f"{self.text} IS NOT NULL"):
             self.empty = True
         elif (rival := next((each for each in self._rivals(reading) if self._fits(db, table, each)), None)) and (

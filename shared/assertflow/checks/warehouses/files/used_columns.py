@@ -59,15 +59,13 @@ class UsedColumns:
         for field in self._uses:
             if path := next((holders[field[:n]] for n in range(1, len(field)) if field[:n] in holders), None):
                 self.doubts[field] = Doubt(f"{'.'.join(path)} is not an object in every record, so it has no keys.")
-        for path in (holders[field] for field in cells.with_lists if ".".join(field) not in self._declared):
-            problem = f"{'.'.join(path)} is a list in some records and not in others."
+        for path in (holders[field] for field in cells.with_nested if ".".join(field) not in self._declared):
+            problem = f"{'.'.join(path)} is a list or an object in only some records."
             doubt = self.doubts[lowered(path)] = Doubt(f"{problem} To test its JSON as text, declare it so in `types`.")
             doubt.stops = ~(Use.COPY | Use.PRESENCE | Use.MATCH)
         ways = {path: found for path in self.texts if (found := self._readings(path))}
         texts = [exp.Var(this=self.texts[path]) for path in ways]
         head = db.fetch(sql.select(self.head, *texts, limit=HEAD_ROWS)) if ways else []
-        if is_all_digits(file.date_format):
-            ways = {path: self._held_to_date_format(path, *found) for path, found in ways.items()}
         in_parts = len(file.parts()) > 1
         self.columns = {
             path: TextColumn(".".join(path), self.texts[path], *found, [row[index] for row in head], in_parts=in_parts)
@@ -100,7 +98,8 @@ class UsedColumns:
                 # Wide, so that products do not overflow; but DuckDB parses narrow decimals many times faster.
                 widened = way.type.startswith("DECIMAL(18") and not way.declared
                 values[path] = f"CAST({checked} AS {way.type.replace('18', '28', 1)})" if widened else checked
-                if self._file.spellings and len(path) == 1 and (self._file.whole or column.use & Use.TEXT):
+                needs_text = self._file.whole or column.use & Use.TEXT or (column.use & Use.MATCH and way.is_local)
+                if self._file.spellings and len(path) == 1 and needs_text:
                     is_plain = way.needs is Use.COPY and not (
                         column.trimmed or lowered(path) in self._cells.with_strings
                     )
@@ -118,11 +117,11 @@ class UsedColumns:
             return
         wanted = formatted(self._file.date_format)
         dated = [column for column in self.columns.values() if column.reading == wanted]
-        may_be_an_id = is_all_digits(self._file.date_format) and any(column.use < Use.COMPUTE for column in dated)
-        if self._file.whole and may_be_an_id and len(dated) > 1:
-            example = f"{{{dated[-1].label}: '{self._file.date_format}'}}"
-            fitting = " and ".join(column.label for column in dated)
-            raise Doubt(f"`date_format` fits {fitting}, but may fit a number by chance. Set it by column: {example}.")
+        if self._file.whole and is_all_digits(self._file.date_format) and any(c.use < Use.COMPUTE for c in dated):
+            alike = [column.label for column in self.columns.values() if column.looks_like(wanted)]
+            if len(alike) > 1:  # a sink could get an ID as a date
+                problem = f"{' and '.join(alike)} look like `date_format`, which a number may fit by chance."
+                raise Doubt(f"{problem} Set it by column, as in {{{alike[-1]}: '{self._file.date_format}'}}.")
         if dated or not (head := rows_at(self._db, self._cells.originals, self._cells.written, range(20))):
             return
         if not self._has_cell(lambda cell: wanted.fits(cell, wanted.value(cell))):
@@ -167,16 +166,8 @@ class UsedColumns:
             # The format says that it is text. But JSON has no other way to write a date.
             dates = [each for each in known if each.what.startswith(DATE)] if len(path) == 1 else []
             known = dates if file.format == "json" else dates[: bool(file.date_format)]
-        return (Use(use), known) if known and use >= Use.COPY and not (file.text and bare is None) else None
-
-    def _held_to_date_format(self, path: Field, use: Use, known: list[Reading]) -> tuple[Use, list[Reading]]:
-        """If most of its first values fit. One bad date would else turn the column into numbers."""
-        wanted, text = formatted(self._file.date_format), self.texts[path]
-        if use < Use.COMPUTE or wanted not in known:
-            return use, known
-        mostly = exp.Var(this=f"2 * count_if({wanted.fits(text, wanted.value(text))}) >= greatest(count({text}), 1)")
-        [(is_dates,)] = self._db.fetch(sql.select(sql.select(self.head, limit=HEAD_ROWS), mostly))
-        return use, [wanted] if is_dates else known
+        known = known if use >= Use.COPY else []
+        return (Use(use), known) if (known or use & Use.TRY_DATE) and not (file.text and bare is None) else None
 
     def _has_cell(self, test: Callable[[str], str]) -> bool:
         """In any column that has no format of its own and is not declared text."""

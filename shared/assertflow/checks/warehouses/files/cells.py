@@ -18,6 +18,7 @@ class Cells(Struct, frozen=True, kw_only=True):
     first_rows: str = ""  # of a text file: `rows`, in a form that is quick to start
     first_originals: str = ""  # the same for `originals`, if there is such a form
     written: Mapping[str, str]  # each of the file's columns: its text in `originals`
+    null_values: tuple[str, ...] = ()  # the texts in `rows` that the format itself means as NULL
     bare: Collection[Field] | None = None  # those not marked as strings by the format. None: all, as in CSV
     with_fractions: Collection[Field] = ()  # in which the format holds some fractions as numbers, with a point
     with_strings: Collection[Field] = ()  # of a sheet: in which some cells are text, which a sink must keep

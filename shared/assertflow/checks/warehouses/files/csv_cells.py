@@ -39,11 +39,10 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
     layout, parts = csv_layout.shared(layouts), [*copies.values()]
     trimmed = "spaces around cells are dropped, as the header has one after each separator."
     notes += filter(None, [layout.note, trimmed * layout.padded])
-    written = {
-        column: f"nullif({f'trim({name(column)})' if layout.padded else name(column)}, '')" for column in layout.names
-    }
+    texts = {column: f"trim({name(column)})" if layout.padded else name(column) for column in layout.names}
+    written = {column: f"nullif({text}, '')" for column, text in texts.items()}
     read = [column for column in layout.names if file.reads(column)] or layout.names[:1]
-    select = ", ".join(f"{written[column]} AS {name(column)}" for column in read)
+    select = ", ".join(f"{texts[column]} AS {name(column)}" for column in read)
     # In a file of one column, an empty row is the only way to write NULL.
     any_filled, used_filled = (
         _any_filled(each) if len(written) > 1 else "true" for each in (written, [*written][:1] + read)
@@ -58,6 +57,7 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             originals=f"FROM {rows}",
             first_originals=f"FROM {first}",
             written=written,
+            null_values=("",),
             with_fractions=sheets.with_fractions(layout.names) if sheets else (),
             with_strings=sheets.with_strings(layout.names, layout.rows_above) if sheets else (),
             lines=lines,

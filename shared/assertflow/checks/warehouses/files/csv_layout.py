@@ -171,7 +171,7 @@ def _later_header(rows: list[list[str]], above: int, wanted: set[str]) -> int:
     """The number of a row that names as many of the checked columns and may start a table, or 0."""
     named = max(_named(rows[above], wanted), 1)
     for index, row in enumerate(rows):
-        if index > above and _named(row, wanted) >= named and row != rows[above] and _reads_as_names(row):
+        if index > above and _reads_as_names(row) and row != rows[above] and _named(row, wanted) >= named:
             counts = [*map(filled, rows[above:index])]
             is_unlike = filled(row) not in counts or len(row) != len(rows[above])
             is_apart = not counts[-1] and (is_unlike or not any(counts[1:]))

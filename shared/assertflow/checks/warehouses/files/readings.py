@@ -27,6 +27,7 @@ PROOFS = {
     DAY_FIRST: rf"{_LATE_DAY}[-/]{_MONTH}[-/]\d{{4}}( .*)?",
     MONTH_FIRST: rf"{_MONTH}[-/]{_LATE_DAY}[-/]\d{{4}}( .*)?",
 }
+_COMMA_TO_POINT = ((",", "."),)
 _SPACES = " \u00a0\u202f"
 # What no number with that decimal mark has. To look for it first saves compiling dozens of patterns.
 _NEVER = {POINT: re.compile(r"[@:/]|\d-|,\d\d?$"), COMMA: re.compile(r"[@:/]|\d-|\.\d\d?$")}
@@ -76,15 +77,18 @@ class Reading(Struct, frozen=True):
 
     def fits(self, text: str, value: str) -> str:
         """Never NULL."""
-        return f"CASE {' '.join(f'WHEN {proof} THEN true' for proof in self.proofs(text, value))} ELSE false END"
+        proofs = self.proofs(text, value, self.rewritten(text))
+        return f"CASE {' '.join(f'WHEN {proof} THEN true' for proof in proofs)} ELSE false END"
 
-    def proofs(self, text: str, value: str) -> Iterator[str]:
+    def proofs(self, text: str, value: str, rewritten: str) -> Iterator[str]:
         """Any one shows that the text fits, cheapest first. A cast alone would round, cut, and take 007 for seven."""
         prepared, kind, tests = self._prepared(text), self.declared, [matches(text, self.pattern)]
         if kind is None and self.usual:
             yield f"{self.usual.format(text=text, value=value)} AND {value} BETWEEN '1000-01-01' AND '9999-12-31'"
         elif kind is None and prepared == text and self.type != "DOUBLE":
             yield f"CAST({value} AS TEXT) = {text}"  # the usual spelling, at a third of the cost
+        elif kind is None and self.rewrites == _COMMA_TO_POINT and self.type != "DOUBLE":
+            yield f"{rewritten} <> {text} AND CAST({value} AS TEXT) = {rewritten}"  # its one point was a comma
         elif kind is None and self.exact:
             tests.append(same_digits(value, prepared))
         elif kind and kind.is_type(Type.DECIMAL, *exp.DataType.INTEGER_TYPES) and self.type != "BIGINT":
@@ -95,9 +99,13 @@ class Reading(Struct, frozen=True):
             tests.append(f"{value} = TRY_CAST({prepared} AS TIMESTAMP)")
         yield " AND ".join(f"({test})" for test in (f"{value} IS NOT NULL", *tests))
 
-    def _prepared(self, text: str) -> str:
+    def rewritten(self, text: str) -> str:
         for old, new in self.rewrites:
             text = f"replace({text}, {literal(old)}, {literal(new)})"
+        return text
+
+    def _prepared(self, text: str) -> str:
+        text = self.rewritten(text)
         if self.formats:
             return f"try_strptime({text}, [{', '.join(map(literal, self.formats))}])"
         return f"TRY_CAST({text} AS TIMESTAMPTZ)" if self.declared and self.type == "TIMESTAMPTZ" else text
@@ -161,7 +169,7 @@ def as_declared(kind: exp.DataType, known: list[Reading], mark: str) -> list[Rea
     """The readings of that kind, and last the other spellings that a cast takes."""
     if kind.is_type(*exp.DataType.NUMERIC_TYPES):
         rest = Reading(
-            NUMBER, "", r"[-+]?\d+(,\d+)?" if mark == "," else "[^_xXbB]*", rewrites=((",", "."),) * (mark == ",")
+            NUMBER, "", r"[-+]?\d+(,\d+)?" if mark == "," else "[^_xXbB]*", rewrites=_COMMA_TO_POINT * (mark == ",")
         )
     elif kind.is_type(Type.TIME, Type.TIMETZ):
         rest = Reading("a time of day", "", ".*")
@@ -188,7 +196,7 @@ def _numbers(mark: str, *, chosen: bool) -> Iterator[Reading]:
     yield Reading(NUMBER, "BIGINT", r"0|-?[1-9]\d{0,17}")
     for grouped in (False, True):
         needs = Use.COMPUTE if grouped else plain
-        rewrites = (*((each, "") for each in separators * grouped), *[(",", ".")] * (mark == ","))
+        rewrites = (*((each, "") for each in separators * grouped), *_COMMA_TO_POINT * (mark == ","))
 
         def whole(digits: int, grouped: bool = grouped) -> str:
             groups = rf"|[1-9]\d?\d?([{separators}]\d{{3}}){{1,{digits // 3 - 1}}}"

@@ -39,6 +39,7 @@ class UsedColumns:
         self._declared = {column.lower(): kind for column, kind in file.types}
         self._marks = {column.lower(): mark for column, mark in file.decimals}
         self._formats = {column.lower(): format for column, format in file.date_formats}
+        self._nulls = (*cells.null_values, *file.null_values)
         self.doubts: dict[Field, Doubt] = {}
         self._is_proven = cache(self._find_proof)
         self.head: Expr = exp.Var(this=cells.rows)
@@ -87,13 +88,16 @@ class UsedColumns:
 
     def typed(self, rows: Expr) -> Expr:
         """A query that fails at the first value that does not fit its column's reading."""
-        values, casts, kept, nulls = dict(self.texts), ["*"], [], self._file.null_values
+        values, casts, kept, nulls = dict(self.texts), ["*"], [], self._nulls
         for index, (path, column) in enumerate(self.columns.items()):
             if way := column.reading:
-                casts.append(f"{way.value(column.text)} AS {(value := f'{sql.HIDDEN}{index}')}")
+                # Empty text fits no reading, so it need not be made NULL first.
+                text = column.text if self._file.null_values or column.trimmed or way.declared else reference(path)
+                value, rewritten = f"{sql.HIDDEN}{index}", f"{sql.HIDDEN}rewritten_{index}"
+                casts += [f"{way.value(text)} AS {value}", f"{way.rewritten(text)} AS {rewritten}"]
                 numbers = nulls if way.what == NUMBER else ()
                 result, cell = (null_values.unless_number(numbers, value, each) for each in (value, column.cell))
-                fitting = " ".join(f"WHEN {proof} THEN {result}" for proof in way.proofs(column.text, value))
+                fitting = " ".join(f"WHEN {proof} THEN {result}" for proof in way.proofs(text, value, rewritten))
                 checked = f"CASE {fitting} WHEN {column.text} IS NOT NULL THEN error('{MISFIT}') END"
                 # Wide, so that products do not overflow; but DuckDB parses narrow decimals many times faster.
                 widened = way.type.startswith("DECIMAL(18") and not way.declared
@@ -141,7 +145,7 @@ class UsedColumns:
         elif listed and kind.is_type(Type.TEXT, Type.JSON):
             self._refuse_to_order(path, "is text in a list. Say what it is with TRY_CAST.")
         elif kind.is_type(Type.TEXT) and not sql.is_hidden(path[0]):
-            yield path, null_values.without(self._file.null_values, reference(path), kind)
+            yield path, null_values.without(self._nulls, reference(path), kind)
 
     def _refuse_to_order(self, path: Field, why: str) -> None:
         doubt = self.doubts[lowered(path)] = Doubt(f"{'.'.join(path)} {why}")

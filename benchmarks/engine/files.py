@@ -19,6 +19,7 @@ USED = {check.column: TYPES.get(check.column, "TEXT") for check in SIX}
 EUROPEAN = "replace(amount::TEXT, '.', ',') AS amount, strftime(updated_at, '%d.%m.%Y %H:%M:%S') AS updated_at"
 NESTED = "id, reference, {email: email, id: customer_id, country: country} AS customer, status, updated_at, "
 NESTED += "{amount: amount, quantity: quantity, sku: sku, tags: [channel, currency]} AS line"
+WIDE = "*, " + ", ".join(f"(id + {n}) % 997 AS more{n}" for n in range(184))
 MEMBERS = {"email": "customer.email", "amount": "line.amount", "quantity": "line.quantity"}
 
 
@@ -37,9 +38,8 @@ SHAPES = [
     Shape("Parquet", "parquet"),
     Shape("CSV", "csv"),
     Shape("JSON Lines", "json"),
-    Shape(
-        "CSV, 200 columns", "csv", "*, " + ", ".join(f"(id + {n}) % 997 AS more{n}" for n in range(184)), share=0.125
-    ),
+    Shape("CSV, 200 columns, an eighth of the rows", "csv", WIDE, share=0.125),
+    Shape("CSV, 200 columns, half of the rows", "csv", WIDE, share=0.5),
     Shape("CSV, all quoted", "csv", "* REPLACE (reference || ', \"a\"' AS reference)", "FORCE_QUOTE *"),
     Shape(
         "CSV, European",

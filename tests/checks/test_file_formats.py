@@ -379,3 +379,11 @@ def test_a_cell_that_spells_a_columns_name_makes_no_header(tmp_path, data):
 def test_a_wider_table_below_does_not_push_out_the_first(tmp_path):
     [found] = run(tmp_path, "id,n,\n1,5,\n,6,\n,,\nid,name,city\n1,Al,Oslo", checks="checks: [not_null: id]").failures
     assert "may be row 1 or row 5" in found
+
+
+@pytest.mark.parametrize("last", ["x", 'a,b\n"c"\r\nd', ""])
+def test_a_sample_of_a_wide_file_is_the_right_row_whatever_its_other_cells_hold(tmp_path, last):
+    header = [f"c{number}" for number in range(70)]
+    rows = [[number, *["x"] * 68, last] for number in (1, -2, 3, -4)]
+    done = run(tmp_path, saved(rows, header) + "\n", checks="checks: [{forall: c0 > 0, name: up}]")
+    assert [(row["c0"], len(row)) for row in done.checks["up"]["samples"]] == [("-2", 50), ("-4", 50)]

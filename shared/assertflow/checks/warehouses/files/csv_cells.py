@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from assertflow.checks.rules.locations import File
-from assertflow.checks.warehouses.base import Doubt, QueryFailed
+from assertflow.checks.warehouses.base import SAMPLE_COLUMNS, Doubt, QueryFailed
 from assertflow.checks.warehouses.files import Database, csv_layout
 from assertflow.checks.warehouses.files.cells import EMPTY_ROW, MAX_ROW_BYTES, Cells
 from assertflow.checks.warehouses.files.csv_copies import tidied, with_plain_top
@@ -16,9 +16,6 @@ from assertflow.checks.warehouses.files.csv_layout import Layout
 from assertflow.checks.warehouses.files.decoding import as_utf8, reading
 from assertflow.checks.warehouses.files.lines import Lines
 from assertflow.checks.warehouses.files.sql_text import literal, name, paths
-
-# DuckDB fills a buffer for each core before it gives a row.
-QUICK_START = f", parallel = false, buffer_size = {MAX_ROW_BYTES + 2**16}"
 
 
 def attempts(db: Database, file: File) -> Iterator[Cells]:
@@ -49,7 +46,9 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
     )
 
     def cells(where: str = "true", clause: str = "") -> Cells:
-        rows, first = (f"(FROM {_reader(parts, layout, more)} {clause})" for more in ("", QUICK_START))
+        rows = f"(FROM {_reader(parts, layout)} {clause})"
+        shown = layout.names if clause else layout.names[: max(SAMPLE_COLUMNS, layout.names.index(read[-1]) + 1)]
+        first = f"(FROM {_quick_reader(parts, layout, shown)} {clause})"
         lines = Lines(parts, layout.rows_above + 1, layout.quote)
         return Cells(
             rows=f"SELECT {select} FROM {rows} WHERE {where}",
@@ -98,6 +97,12 @@ def _reader(parts: list[Path], layout: Layout, more: str = "") -> str:
         f"hive_partitioning = false, skip = {layout.rows_above}, delim = {literal(layout.delimiter)}, "
         f"quote = {quote}, escape = {quote}, max_line_size = {MAX_ROW_BYTES}{more})"
     )
+
+
+def _quick_reader(parts: list[Path], layout: Layout, names: list[str]) -> str:
+    """For a few rows. DuckDB fills a buffer for each core, and makes room for every column, before it gives one."""
+    options = f", parallel = false, buffer_size = {MAX_ROW_BYTES + 2**16}, strict_mode = {names == layout.names}"
+    return _reader(parts, replace(layout, names=names), options)
 
 
 def _any_filled(columns: Iterable[str]) -> str:

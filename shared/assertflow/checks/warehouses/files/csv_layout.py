@@ -187,7 +187,11 @@ def _may_be_data(rows: list[list[str]], index: int) -> bool:
 
 
 def _named(row: list[str], wanted: set[str]) -> int:
-    return len(wanted.intersection(_LINE_BREAK.sub(" ", cell.strip()).lower() for cell in row))
+    return len(wanted.intersection(_as_name(cell).lower() for cell in row))
+
+
+def _as_name(cell: str) -> str:
+    return _LINE_BREAK.sub(" ", cell.strip()) if "\n" in cell or "\r" in cell else cell.strip()
 
 
 def _reads_as_names(row: list[str]) -> bool:
@@ -205,7 +209,7 @@ def _is_skippable(lines: list[str], top: list[list[str]], delimiter: str) -> boo
 
 
 def _names(header: list[str]) -> list[str]:
-    names = [_LINE_BREAK.sub(" ", cell.strip()) or f"column{index}" for index, cell in enumerate(header, 1)]
+    names = [_as_name(cell) or f"column{index}" for index, cell in enumerate(header, 1)]
     counts = Counter(name.lower() for name in names)
     if repeated := next((name for name in names if counts[name.lower()] > 1), None):
         raise QueryFailed("Its header repeats a name.", f"Its header has {repeated} twice. Rename one.")

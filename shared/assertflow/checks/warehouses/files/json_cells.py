@@ -12,14 +12,23 @@ from assertflow.checks.warehouses.base import QueryFailed
 from assertflow.checks.warehouses.files import Database
 from assertflow.checks.warehouses.files.cells import Cells, lowered
 from assertflow.checks.warehouses.files.decoding import as_utf8
+from assertflow.checks.warehouses.files.json_shapes import (
+    HEAD_RECORDS,
+    MAX_KEYS,
+    QUICK,
+    UNROUNDED,
+    USUAL,
+    as_text,
+    has_used_key,
+    key_name,
+    shape_of,
+    type_of,
+    values_in,
+)
 from assertflow.checks.warehouses.files.lines import Lines
 from assertflow.checks.warehouses.files.sql_text import literal, name, paths, same_digits
 
-HEAD_RECORDS = 1000
-MAX_KEYS = 1000  # that the objects of one column have between them
-MAX_RARE_KEYS = 100  # the same, if no object has a tenth of them
-_IN_LISTS = {"UBIGINT": "BIGINT", "HUGEINT": "BIGINT", "NULL": "VARCHAR"}
-_UNQUOTED = "CASE WHEN {0}::TEXT < '#' THEN {0} ->> '$' ELSE {0}::TEXT END AS {0}"
+MAX_RARE_KEYS = 100  # that the objects of one column have between them, if none has a tenth of them
 _LOSSY = (
     "strlen(t) > 15 AND regexp_matches(t, '^-?[0-9]') AND CASE WHEN regexp_full_match(t, '-?[0-9]+') "
     f"THEN TRY_CAST(t AS BIGINT) IS NULL ELSE NOT ({same_digits('TRY_CAST(t AS DOUBLE)', 't')}) END"
@@ -52,35 +61,38 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
 
     def column_type(key: str, shape: Any) -> str:
         """A list that has fractions is one of doubles, which would round a long integer."""
-        usual = _type(shape, (key,), file, _IN_LISTS)
-        if not file.whole or usual == (unrounded := _type(shape, (key,), file, _IN_LISTS | {"DOUBLE": "JSON"})):
+        usual = type_of(shape, (key,), file, USUAL)
+        if not file.whole or usual == (unrounded := type_of(shape, (key,), file, UNROUNDED)):
             return usual
         return unrounded if has_record(f"regexp_matches({_written(key)}, {_LONG_INTEGER})") else usual
 
     def mixed_with(kinds: str, shape: dict[str, Any]) -> set[Field]:
         """The keys with values of several kinds, and one of these among them."""
-        mixed = (path for path, found in _values(shape) if found == "JSON" and file.reads(*path))
+        mixed = (path for path, found in values_in(shape) if found == "JSON" and file.reads(*path))
         return {lowered(path) for path in mixed if has_record(f"json_type(json, {_pointer(*path)}) IN ({kinds})")}
 
-    def without_maps(shape: Any, path: Field) -> Any:
-        """An object whose keys are data is read as text: as one type, each key would take room in every row."""
-        if not isinstance(shape, dict) or not file.reads(*path):
+    def as_read(shape: Any, path: Field) -> Any:
+        """With the needed keys alone. An object whose keys are data is text, or each would take room in every row."""
+        if not isinstance(shape, dict):
             return shape
-        if len(shape) > MAX_RARE_KEYS and not _has_used_key(file, path):
+        if path and len(shape) > MAX_RARE_KEYS and not has_used_key(file, path):
             is_full = f"10 * len(json_keys(json, {_pointer(*path)})) > {len(shape)}"
             if len(shape) > MAX_KEYS or not (file.null_values or has_record(is_full)):
                 return "VARCHAR"
-        return {key: without_maps(inner, (*path, key)) for key, inner in shape.items()}
+        keys = [key for key in shape if file.reads(*path, key)] or [*shape][: None if path else 1]
+        return {key: as_read(shape[key], (*path, key)) for key in keys}
 
     def cells(shape: dict[str, Any], *, every: bool) -> Cells:
         _refuse_a_table_by_columns(db, file, records, shape)
-        read = {key: without_maps(inner, (key,)) for key, inner in shape.items() if file.reads(key)}
-        read = read or dict([*shape.items()][:1])
-        # DuckDB hands over a number quicker as JSON than as text.
-        numbers = [] if every else [key for key, inner in read.items() if inner in ("UBIGINT", "BIGINT", "DOUBLE")]
-        kinds = {key: "JSON" if key in numbers else column_type(key, inner) for key, inner in read.items()}
-        columns = ", ".join(f"{_key(key)}: {literal(kind)}" for key, kind in kinds.items())
-        values = ", ".join((_UNQUOTED if key in numbers else "{0}").format(name(key)) for key in read)
+        read = as_read(shape, ())
+        kinds = {
+            key: column_type(key, inner) if every else type_of(inner, (key,), file, QUICK)
+            for key, inner in read.items()
+        }
+        columns = ", ".join(f"{key_name(key)}: {literal(kind)}" for key, kind in kinds.items())
+        values = (
+            "*" if every else ", ".join(f"{as_text(name(key), inner)} AS {name(key)}" for key, inner in read.items())
+        )
         rows, any_case = (
             f"(SELECT {values} FROM read_json({paths(parts)}, columns = {{{columns}}}, records = true, "
             f"case_insensitive_keys = {folded}, format = '{layout}', hive_partitioning = false))"
@@ -101,15 +113,15 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             lines=lines,
             with_fractions=mixed_with("'DOUBLE'", read),
             with_nested=mixed_with("'ARRAY', 'OBJECT'", read),
-            bare={lowered(path) for path, kind in _values(shape) if kind not in ("VARCHAR", "JSON", "NULL")},
+            bare={lowered(path) for path, kind in values_in(shape) if kind not in ("VARCHAR", "JSON", "NULL")},
         )
 
     if not file.whole:
-        shape = _shape(db, lines.only(db, records, range(HEAD_RECORDS)) or records, every=False)
-        known = {lowered(path) for path, kind in _values(shape) if kind not in ("JSON", "NULL")}
+        shape = shape_of(db, lines.only(db, records, range(HEAD_RECORDS)) or records, every=False)
+        known = {lowered(path) for path, kind in values_in(shape) if kind not in ("JSON", "NULL")}
         if known.issuperset([*dict(file.uses), *((column.lower(),) for column in file.set_columns)]):
             yield cells(shape, every=False)
-    yield cells(_shape(db, exact, every=True), every=True)
+    yield cells(shape_of(db, exact, every=True), every=True)
 
 
 def _refuse_a_table_by_columns(db: Database, file: File, records: str, shape: dict[str, Any]) -> None:
@@ -136,70 +148,9 @@ def _starts_with_a_whole_record(part: Path) -> bool:
     return False
 
 
-def _shape(db: Database, records: str, *, every: bool) -> dict[str, Any]:
-    """The first records set the order of the keys. One of each structure stands for the rest."""
-    examples = f"SELECT any_value(json) FROM {records} GROUP BY json_structure(json)"
-    first = f"(SELECT json FROM {records} LIMIT {HEAD_RECORDS})"
-    [(found,)] = db.execute(f"SELECT json_group_structure(json) FROM ({first}{f' UNION ALL ({examples})' * every})")
-    shape = json.loads(found or "null", object_pairs_hook=_with_distinct_keys)
-    if not isinstance(shape, dict):
-        raise QueryFailed("Not every record in it is an object with keys." if found else "It is empty.")
-    return shape
-
-
-def _with_distinct_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    seen: dict[str, str] = {}
-    for key, _ in pairs:
-        if seen.setdefault(key.lower(), key) != key:
-            problem = "differ only in case, which the names of columns ignore. Rename one."
-            raise QueryFailed(f"Two of its keys {problem}", f"Its keys {seen[key.lower()]} and {key} {problem}")
-    return dict(pairs)
-
-
-def _values(shape: Any, field: Field = ()) -> Iterator[tuple[Field, str]]:
-    if isinstance(shape, dict):
-        for key, inner in shape.items():
-            yield from _values(inner, (*field, key))
-    elif isinstance(shape, str):
-        yield field, shape
-
-
-def _key(key: str) -> str:
-    if not key:
-        raise QueryFailed("One of its keys is empty, and a column needs a name.")
-    return name(key)
-
-
 def _written(key: str) -> str:
     return f"(json ->> {_pointer(key)})"
 
 
 def _pointer(*keys: str) -> str:
     return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
-
-
-def _has_used_key(file: File, path: Field) -> bool:
-    named = [*dict(file.uses), *(tuple(column.lower().split(".")) for column in file.set_columns)]
-    return any(used[:-1][: len(path)] == lowered(path) for used in named)
-
-
-def _is_checked(file: File, path: Field) -> bool:
-    """Only plain YAML has spellings, which its sinks then get."""
-    tested = (used for used, use in file.uses if used and use & ~(Use.COPY | Use.PRESENCE))
-    return file.spellings and any(lowered(path)[: len(used)] == used for used in tested)
-
-
-def _type(shape: Any, field: Field, file: File, in_lists: dict[str, str], *, listed: bool = False) -> str:
-    if isinstance(shape, list):
-        return _type(shape[0], field, file, in_lists, listed=True) + "[]"
-    if not listed and not isinstance(shape, dict):
-        return "VARCHAR"
-    if shape == "JSON" and _is_checked(file, field):  # of several kinds. As JSON, a string would keep its quotes
-        return "VARCHAR"
-    if not isinstance(shape, dict):
-        return in_lists.get(shape, str(shape))
-    if len(shape) > MAX_KEYS and not _has_used_key(file, field):
-        return "JSON" if listed else "VARCHAR"
-    keys = [key for key in shape if listed or file.reads(*field, key)] or shape
-    members = (f"{_key(key)} {_type(shape[key], (*field, key), file, in_lists, listed=listed)}" for key in keys)
-    return f"STRUCT({', '.join(members)})"

@@ -32,6 +32,7 @@ TWO_ROWS = "checks: [row_count: {min: 2, max: 2}, accepted_range: {column: n, mi
         ("d.csv", "n;DE123;\n;;\nday;n;id\n01.01.2026;1;5\n02.01.2026;-2;6\n", ""),
         ("d.csv", "Account,DE1,Period,Jan,Currency,EUR\n\nid,n\n1,1\n2,-2\n", ""),
         ("d.csv", '"id",  "n"\n1,     "1"\n2,     "-2"\n', ""),
+        ("d.csv", 'id, n\n"a" , 1\n"b", "-2"\n', ""),
         ("d.jsonl.gz", gzip.compress(b'{"n":1}\n{"n":-2}\n'), ""),
         ("d.json", '[{"n": 1},\r\n {"n": -2}]'.encode("utf-16"), ""),
         ("d.json", '[{"n": 1},\r\n {"n": -2}]'.encode("utf-8-sig"), ""),

@@ -65,16 +65,16 @@ class _Reader:
     def __init__(self, context: Context, problems: Problems, *, alone: bool) -> None:
         self._context, self._problems, self._alone = context, problems, alone
         self._check_names, self._node_names = Names(), Names()
-        self._sources: dict[Location, str] = {}
-        self._declared = defaultdict[Path | str, dict[Location, str]](dict)  # each way to read a place, and its name
+        self._sources: dict[tuple[Location, bool], str] = {}
+        self._declared = defaultdict[Path | str, set[File]](set)  # the ways in which entries read each file
         self.nodes: list[Node] = []
         self.source_names: set[str] = set()
         self.sink_names: set[str] = set()
 
     def declare(self, file: Path, entry: dict[str, Value]) -> None:
         """Before any is read, since a reference may come before its table."""
-        name, location = self._subject(file, entry)
-        self._declared[identity(location)].setdefault(location, name)
+        if isinstance(location := self._subject(file, entry)[1], File):
+            self._declared[identity(location)].add(location)
 
     def read(self, file: Path, entry: dict[str, Value]) -> None:
         with self._problems.at(file):
@@ -99,11 +99,13 @@ class _Reader:
         def other(key: str, options: dict[str, Value]) -> exp.Table:
             name, location = self._place(file, key, options[key])
             declared = self._declared[identity(location)]
-            if isinstance(location, File) and len(declared) == 1 and options.keys().isdisjoint(FILE_KEYS):
-                [(location, name)] = declared.items()
+            if len(declared) == 1 and options.keys().isdisjoint(FILE_KEYS):
+                # Not its types: they would hold for only one side of the match.
+                location = replace(*declared, types=(), date_format="", date_formats=(), decimal="", decimals=())
             else:
                 location = _as_declared(location, options)
-            return sql.ref(self._source(name, location))
+            # A file is read apart, or a range check on its key would make one key of 1.1 and 1.10.
+            return sql.ref(self._source(name, location, apart=isinstance(location, File)))
 
         rules = CheckList(
             file=file,
@@ -143,11 +145,11 @@ class _Reader:
             raise Mistake(f"There is no file {found.path}. Name one, from this YAML file's folder.", value.line)
         return name, found
 
-    def _source(self, name: str, location: Location) -> str:
-        if location not in self._sources:
-            self._sources[location] = self._node_names.claim(name)
-            self.nodes.append(Source(self._sources[location], location))
-        return self._sources[location]
+    def _source(self, name: str, location: Location, *, apart: bool = False) -> str:
+        if (key := (location, apart)) not in self._sources:
+            self._sources[key] = self._node_names.claim(name)
+            self.nodes.append(Source(self._sources[key], location))
+        return self._sources[key]
 
     def _named(self, rule: Rule, subject: str, location: Location) -> Rule:
         if rule.kind == "not_empty_string" and isinstance(location, File) and location.format in ("csv", "xlsx"):

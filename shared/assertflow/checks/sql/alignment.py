@@ -97,7 +97,7 @@ class _Fitter(Struct, frozen=True):
         for text in [*filter(_may_be_cut, tree.find_all(exp.Literal))]:
             sides = text.parent.iter_expressions() if isinstance(text.parent, _COMPARISONS) else ()
             if own := next(filter(_CUTTING.__contains__, map(self._evident_family, sides)), None):
-                text.replace(_as_constant(text, own))
+                text.replace(_uncut(text, own))
         return tree
 
     def without_nan(self, tree: Expr) -> Expr:
@@ -218,6 +218,12 @@ def _is_float(kind: exp.DataType | None) -> bool:
 def _may_be_cut(value: Expr) -> bool:
     is_fraction = "." in value.name and _NUMERAL.fullmatch(value.name)
     return value.is_string and bool(is_fraction or _DAY_AND_TIME.fullmatch(value.name))
+
+
+def _uncut(text: Expr, beside: Family) -> Expr:
+    """A time goes to UTC, so that the column needs no cast."""
+    value = _as_moment(text, zoned_only=True) if beside is Family.DATETIME else _as_constant(text, beside)
+    return sql.cast(value, Type.TIMESTAMP) if value.is_type(Type.TIMESTAMPTZ) else value
 
 
 def _is_under_test(column: exp.Column) -> bool:

@@ -17,6 +17,7 @@ from assertflow.checks.sql import Columns, Expr
 from assertflow.checks.sql.uses import use_of
 
 ANY_FORMAT = "any"  # for a column that has a type only for the sake of its checks
+KEY = "key"  # for a match with text, where a cast would not understand it
 RECORD = f"{sql.HIDDEN}record"  # a JSON record as it was written
 ROW_NUMBER = f"{sql.HIDDEN}row"
 
@@ -70,8 +71,8 @@ def keys_as_written(on: Expr, own: Columns, other: Columns) -> Expr | None:
     for pair in written.find_all(exp.EQ):
         for (key, columns), (facing, its_columns) in permutations([(pair.this, own), (pair.expression, other)]):
             kind = sql.type_of(facing.name, its_columns)
-            if kind and kind.is_type(*exp.DataType.TEXT_TYPES) and sql.type_of(hidden(key.name), columns):
-                key.set("this", sql.name(hidden(key.name)))
+            if kind and kind.is_type(*exp.DataType.TEXT_TYPES) and sql.type_of(hidden(key.name, KEY), columns):
+                key.set("this", sql.name(hidden(key.name, KEY)))
     return None if written == on else written
 
 

@@ -69,7 +69,7 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
     # DuckDB takes neither mixed line ends nor a line of only spaces, and misses a quote after several spaces.
     # Python's reader does better, or says what else is wrong.
     counting, counts = f"SELECT count(*), count(*) FILTER ({any_filled}) FROM ", None
-    if not (layout.padded and layout.quote and Lines(parts, quote=layout.quote).has_quote()):
+    if not (layout.padded and layout.quote and Lines(parts).holds(f"  {layout.quote}")):
         yield cells(f"CASE WHEN {used_filled} THEN true ELSE error('{EMPTY_ROW}') END")
         with suppress(QueryFailed):
             counts = db.execute(counting + _reader(parts, layout))
@@ -114,7 +114,7 @@ def _any_filled(columns: Iterable[str]) -> str:
 def _lines_if_quoted(lines: Lines, layout: Layout) -> int:
     """0 where no quote can be a stray one: among quoted text, it is an error."""
     may_stray = len(layout.names) > 1 and layout.quote and not layout.quoted
-    return lines.count() if may_stray and lines.has_quote() else 0
+    return lines.count() if may_stray and lines.holds(layout.quote) else 0
 
 
 def _swallowed_rows(db: Database, file: File, parts: list[Path], layout: Layout) -> list[str]:

@@ -26,8 +26,8 @@ class Lines(Struct, frozen=True):
         ends = sum(_line_ends(block.read()) for part in self.parts for block in _blocks(part, but_last=1))
         return ends + len(self.parts) * (1 - self.above)
 
-    def has_quote(self) -> bool:
-        return any(block.find(self.quote.encode()) >= 0 for part in self.parts for block in _blocks(part))
+    def holds(self, text: str) -> bool:
+        return any(block.find(text.encode()) >= 0 for part in self.parts for block in _blocks(part))
 
     def only(self, db: Database, query: str, numbers: Sequence[int], row_count: int = 0) -> str:
         """The query, on a copy that has only these rows. Empty unless each row up to the last of them is one line."""

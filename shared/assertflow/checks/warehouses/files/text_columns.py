@@ -97,7 +97,8 @@ class TextColumn:
         misread = f"regexp_matches({self.cell}, '^\\s*\\d{{1,3}}\\D') AND TRY_CAST({self.cell} AS DATE) IS NOT NULL"
         if Use.TRY_DATE not in self.use or (value := self._first(db, table, misread)) is None:
             return None
-        doubt = self._doubt(db, table, value, "has a two-digit year", "Set `date_format`, or use try_strptime.")
+        advice = "Set `date_format`. Or declare it text in `types`, and use try_strptime."
+        doubt = self._doubt(db, table, value, "has a two-digit year", advice)
         doubt.stops |= Use.TRY_DATE
         return doubt
 

@@ -102,15 +102,8 @@ class UsedColumns:
                 # Wide, so that products do not overflow; but DuckDB parses narrow decimals many times faster.
                 widened = way.type.startswith("DECIMAL(18") and not way.declared
                 values[path] = f"CAST({checked} AS {way.type.replace('18', '28', 1)})" if widened else checked
-                needs_text = self._file.whole or column.use & Use.TEXT or (column.use & Use.MATCH and way.is_local)
-                if self._file.spellings and len(path) == 1 and needs_text:
-                    is_plain = way.needs is Use.COPY and not (
-                        column.trimmed or lowered(path) in self._cells.with_strings
-                    )
-                    said = is_plain or (column.use >= Use.ORDER and not way.cuts)
-                    formats = ["csv"] if said else ["csv", spellings.ANY_FORMAT]
-                    if way.type == "TIMESTAMPTZ" and not (way.formats or way.declared):
-                        formats.append("json")  # or its offset would be lost
+                if self._file.spellings and len(path) == 1:
+                    formats = self._formats_that_need_text(path, column, way)
                     kept += [f"{cell} AS {name(spellings.hidden(path[0], each))}" for each in formats]
         columns = [f"{_rebuilt((each,), kind, values, nulls)} AS {name(each)}" for each, kind in self.kinds.items()]
         with_casts = sql.select(rows, exp.Var(this=", ".join(casts)))
@@ -133,6 +126,17 @@ class UsedColumns:
             cells = (item for row in head.values() for item in row.items())
             dates = (f": {column} holds {cell[:100]!r}" for column, cell in cells if cell and _LIKE_A_DATE.search(cell))
             raise Doubt(f"{problem}.", f"{problem}{next(dates, '')}.")
+
+    def _formats_that_need_text(self, path: Field, column: TextColumn, way: Reading) -> Iterator[str]:
+        if column.use & Use.MATCH and way.is_local:
+            yield spellings.KEY
+        if self._file.whole or column.use & Use.TEXT:
+            yield "csv"
+            is_plain = way.needs is Use.COPY and not (column.trimmed or lowered(path) in self._cells.with_strings)
+            if not (is_plain or (column.use >= Use.ORDER and not way.cuts)):  # else a check says what it is
+                yield spellings.ANY_FORMAT
+            if way.type == "TIMESTAMPTZ" and not (way.formats or way.declared):
+                yield "json"  # or its offset would be lost
 
     def _texts_in(self, kind: exp.DataType, path: Field, *, listed: bool = False) -> Iterator[tuple[Field, str]]:
         """Each column of text, and each text in an object, with its SQL."""
@@ -161,10 +165,11 @@ class UsedColumns:
             known = [*(known if label in self._formats else readings(".", file.date_format)), *JSON_NUMBERS]
         if field in self._cells.with_fractions:  # the number 1.125 is not 1,125
             known = [each for each in known if not each.groups_by_points]
+        as_set = Use.ORDER | use & Use.TEXT
         if kind := self._declared.get(label):
-            return None if kind.is_type(*exp.DataType.TEXT_TYPES) else (Use.ORDER, as_declared(kind, known, mark))
+            return None if kind.is_type(*exp.DataType.TEXT_TYPES) else (as_set, as_declared(kind, known, mark))
         if label in self._formats or label in self._marks:
-            return Use.ORDER, [each for each in known if label in self._formats or each.what == NUMBER]
+            return as_set, [each for each in known if label in self._formats or each.what == NUMBER]
         use |= self._uses.get((), 0) | Use.MATCH * (Use.PRESENCE in use)  # a blank among numbers is NULL
         if bare is not None and field not in bare and use < Use.ORDER:
             # The format says that it is text. But JSON has no other way to write a date.

@@ -48,8 +48,7 @@ def uses_in(trees: Iterable[Expr]) -> Uses:
             field, node = _field(column, tables)
             if len(field) == 1 and field[0] in tables:  # a whole row, unless a column has its table's name
                 found[EVERY_COLUMN] |= Use.COPY
-            is_indexed = isinstance(column.parent, exp.Bracket) and not column.parent.expressions[0].is_string
-            found[field] |= use_of(node) | Use.TEXT * is_indexed  # text has an index too: its letters
+            found[field] |= use_of(node) | Use.TEXT * _is_indexed(column)
             found[field] |= Use.TRY_DATE * _is_tried_as_a_date(node)
         found |= with_old_names(tree, found)
         for alias in filter(_renames_by_position, tree.find_all(exp.TableAlias)):
@@ -144,6 +143,12 @@ def use_of(node: Expr) -> Use:
     if isinstance(parent, exp.Func) and not isinstance(parent, exp.Count):
         return Use.ORDER if _may_be_text(parent) and use_of(parent) is Use.ORDER else Use.COMPUTE
     return Use.MATCH
+
+
+def _is_indexed(column: exp.Column) -> bool:
+    """As a list is. If the column is text, that picks a letter."""
+    parent = column.parent if column.arg_key == "this" else None
+    return isinstance(parent, exp.Bracket) and not any(index.is_string for index in parent.expressions)
 
 
 def _is_tried_as_a_date(node: Expr) -> bool:

@@ -2,6 +2,7 @@
 
 import zlib
 from collections import defaultdict
+from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -38,10 +39,7 @@ def load(path: Path, context: Context) -> Project:
                 return pz.load_sidecar(path, document, context)
             entries += [(file, entry) for entry in (top["tables"].items() if "tables" in top else [document])]
             raise_all(unknown_keys(top, ["tables"], "key beside `tables`:") if "tables" in top else [])
-    reader = _Reader(context, problems, alone=len(entries) == 1)
-    for file, entry in entries:
-        with Problems().at(file):  # read() reports them
-            reader.declare(file, entry.mapping(""))
+    reader = _Reader(context, problems, entries)
     for file, entry in entries:
         with problems.at(file, entry.line):
             reader.read(file, entry.mapping("Each of `tables`"))
@@ -62,19 +60,24 @@ def _files(path: Path) -> list[Path]:
 
 
 class _Reader:
-    def __init__(self, context: Context, problems: Problems, *, alone: bool) -> None:
-        self._context, self._problems, self._alone = context, problems, alone
+    def __init__(self, context: Context, problems: Problems, entries: list[tuple[Path, Value]]) -> None:
+        self._context, self._problems, self._entries = context, problems, entries
+        self._alone = len(entries) == 1
         self._check_names, self._node_names = Names(), Names()
         self._sources: dict[tuple[Location, bool], str] = {}
-        self._declared = defaultdict[Path | str, set[File]](set)  # the ways in which entries read each file
         self.nodes: list[Node] = []
         self.source_names: set[str] = set()
         self.sink_names: set[str] = set()
 
-    def declare(self, file: Path, entry: dict[str, Value]) -> None:
-        """Before any is read, since a reference may come before its table."""
-        if isinstance(location := self._subject(file, entry)[1], File):
-            self._declared[identity(location)].add(location)
+    @cached_property
+    def _declared(self) -> defaultdict[Path | str, set[File]]:
+        """The ways in which all the entries read each file, since a reference may come before its table."""
+        found = defaultdict[Path | str, set[File]](set)
+        for file, entry in self._entries:
+            with Problems().at(file):  # read() reports them
+                if isinstance(location := self._subject(file, entry.mapping(""))[1], File):
+                    found[identity(location)].add(location)
+        return found
 
     def read(self, file: Path, entry: dict[str, Value]) -> None:
         with self._problems.at(file):

@@ -68,6 +68,11 @@ class File(Struct, frozen=True, dict=True):
         field, (needed, holders) = tuple(map(str.lower, names)), self._needed
         return field in holders or any(field[:length] in needed for length in range(len(field)))
 
+    def names_a_key_of(self, *names: str) -> bool:
+        """Whether a check or a setting reaches into that object."""
+        field = tuple(map(str.lower, names))
+        return any(needed[:-1][: len(field)] == field for needed in self._needed[0])
+
     @cached_property
     def _needed(self) -> tuple[set[Field], set[Field]]:
         named = [column.lower() for column in self.set_columns]

@@ -77,8 +77,7 @@ def find(file: File, part: Path) -> Layout:
         raise QueryFailed(f"Its header may be row {above + 1} or one above it. Set `header_row`.")
     if not file.header_row and (titled or 2 * filled(header) < len(header) or not _reads_as_names(header)):
         note = f"row {above + 1} is taken as the header. If it is not, add one, or set `header_row`."
-    other = _earlier_header(rows, above) or _later_header(rows, above, wanted)
-    if other and not file.header_row:
+    if not file.header_row and (other := _earlier_header(rows, above) or _later_header(rows, above, wanted)):
         first, second = sorted((above + 1, other))
         raise QueryFailed(f"Its header may be row {first} or row {second}. Set `header_row`.")
     padded = len(header) > 1 and not file.text and all(cell.startswith(" ") for cell in header[1:])

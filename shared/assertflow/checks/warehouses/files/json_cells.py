@@ -19,7 +19,6 @@ from assertflow.checks.warehouses.files.json_shapes import (
     UNROUNDED,
     USUAL,
     as_text,
-    has_used_key,
     key_name,
     shape_of,
     type_of,
@@ -66,16 +65,14 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             return usual
         return unrounded if has_record(f"regexp_matches({_written(key)}, {_LONG_INTEGER})") else usual
 
-    def mixed_with(kinds: str, shape: dict[str, Any]) -> set[Field]:
-        """The keys with values of several kinds, and one of these among them."""
-        mixed = (path for path, found in values_in(shape) if found == "JSON" and file.reads(*path))
-        return {lowered(path) for path in mixed if has_record(f"json_type(json, {_pointer(*path)}) IN ({kinds})")}
+    def kinds_at(path: Field) -> set[str]:
+        return {kind for (kind,) in db.execute(f"SELECT DISTINCT json_type(json, {_pointer(*path)}) FROM {exact}")}
 
     def as_read(shape: Any, path: Field) -> Any:
         """With the needed keys alone. An object whose keys are data is text, or each would take room in every row."""
         if not isinstance(shape, dict):
             return shape
-        if path and len(shape) > MAX_RARE_KEYS and not has_used_key(file, path):
+        if path and len(shape) > MAX_RARE_KEYS and not file.names_a_key_of(*path):
             is_full = f"10 * len(json_keys(json, {_pointer(*path)})) > {len(shape)}"
             if len(shape) > MAX_KEYS or not (file.null_values or has_record(is_full)):
                 return "VARCHAR"
@@ -104,6 +101,9 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
         if nested := [key for key, inner in read.items() if is_as_written and not isinstance(inner, str)]:
             texts = ", ".join(f"{_written(key)} AS {name(hidden(key))}" for key in nested)
             query = f"FROM ({query}) POSITIONAL JOIN (SELECT {texts} FROM {exact})"
+        mixed = {
+            lowered(path): kinds_at(path) for path, kind in values_in(read) if kind == "JSON" and file.reads(*path)
+        }
         return Cells(
             rows=query,
             first_rows="" if one_line else query,  # that join would read all of the file
@@ -111,8 +111,8 @@ def attempts(db: Database, file: File) -> Iterator[Cells]:
             written={key: _written(key) for key in shape},
             any_case="" if every else any_case,
             lines=lines,
-            with_fractions=mixed_with("'DOUBLE'", read),
-            with_nested=mixed_with("'ARRAY', 'OBJECT'", read),
+            with_fractions={field for field, found in mixed.items() if "DOUBLE" in found},
+            with_nested={field for field, found in mixed.items() if found & {"ARRAY", "OBJECT"}},
             bare={lowered(path) for path, kind in values_in(shape) if kind not in ("VARCHAR", "JSON", "NULL")},
         )
 

@@ -11,7 +11,7 @@ from assertflow.checks.rules.locations import Field, File, Use
 from assertflow.checks.warehouses.base import QueryFailed
 from assertflow.checks.warehouses.files import Database
 from assertflow.checks.warehouses.files.cells import lowered
-from assertflow.checks.warehouses.files.sql_text import name
+from assertflow.checks.warehouses.files.sql_text import name, packed
 
 HEAD_RECORDS = 1000
 MAX_KEYS = 1000  # that the objects of one column have between them
@@ -58,11 +58,6 @@ def values_in(shape: Any, field: Field = ()) -> Iterator[tuple[Field, str]]:
         yield field, shape
 
 
-def has_used_key(file: File, path: Field) -> bool:
-    named = [*dict(file.uses), *(tuple(column.lower().split(".")) for column in file.set_columns)]
-    return any(used[:-1][: len(path)] == lowered(path) for used in named)
-
-
 def _is_checked(file: File, path: Field) -> bool:
     """Only plain YAML has spellings, which its sinks then get."""
     tested = (used for used, use in file.uses if used and use & ~(Use.COPY | Use.PRESENCE))
@@ -77,8 +72,8 @@ def type_of(shape: Any, field: Field, file: File, types: Types, *, listed: bool 
             return types.outside_lists.get(shape, "VARCHAR")
         # Of several kinds. As JSON, a string would keep its quotes.
         return "VARCHAR" if shape == "JSON" and _is_checked(file, field) else types.in_lists.get(shape, str(shape))
-    if len(shape) > MAX_KEYS and not has_used_key(file, field):
-        return "JSON" if listed else "VARCHAR"
+    if len(shape) > MAX_KEYS and listed and not file.names_a_key_of(*field):
+        return "JSON"
     members = (
         f"{key_name(key)} {type_of(inner, (*field, key), file, types, listed=listed)}" for key, inner in shape.items()
     )
@@ -88,8 +83,7 @@ def type_of(shape: Any, field: Field, file: File, types: Types, *, listed: bool 
 def as_text(value: str, shape: Any) -> str:
     """For a value that was read with QUICK. A later record may have a string in place of a number."""
     if isinstance(shape, dict):
-        members = (f"{name(key)} := {as_text(f'{value}.{name(key)}', inner)}" for key, inner in shape.items())
-        return f"CASE WHEN {value} IS NOT NULL THEN struct_pack({', '.join(members)}) END"
+        return packed(value, {key: as_text(f"{value}.{name(key)}", inner) for key, inner in shape.items()})
     is_number = isinstance(shape, str) and shape in QUICK.outside_lists
     return f"CASE WHEN {value}::TEXT < '#' THEN {value} ->> '$' ELSE {value}::TEXT END" if is_number else value
 

@@ -1,7 +1,7 @@
 """Pieces of DuckDB's SQL."""
 
 import glob
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from sqlglot import exp
@@ -23,16 +23,22 @@ def paths(parts: Iterable[Path]) -> str:
     return f"[{', '.join(literal(glob.escape(str(part.absolute()))) for part in parts)}]"
 
 
-def packed(value: str, kind: exp.DataType, member: Callable[[str, exp.DataType], str]) -> str:
-    """An object of that type, with a new value for each key."""
-    members = (f"{name(each.name)} := {member(each.name, each.args['kind'])}" for each in kind.expressions)
-    return f"CASE WHEN {value} IS NOT NULL THEN struct_pack({', '.join(members)}) END"
+def packed(value: str, members: Mapping[str, str]) -> str:
+    """An object with a new value for each key."""
+    listed = ", ".join(f"{name(key)} := {member}" for key, member in members.items())
+    return f"CASE WHEN {value} IS NOT NULL THEN struct_pack({listed}) END"
+
+
+def members_of(kind: exp.DataType) -> list[tuple[str, exp.DataType]]:
+    return [(each.name, each.args["kind"]) for each in kind.expressions]
 
 
 def throughout(value: str, kind: exp.DataType, change: Callable[[str, exp.DataType], str]) -> str:
     """The value changed or, in an object or a list, each value within it."""
     if kind.is_type(Type.STRUCT):
-        return packed(value, kind, lambda key, inner: throughout(f"{value}.{name(key)}", inner, change))
+        return packed(
+            value, {key: throughout(f"{value}.{name(key)}", inner, change) for key, inner in members_of(kind)}
+        )
     if kind.is_type(Type.ARRAY):
         return f"list_transform({value}, lambda {_ITEM}: {throughout(_ITEM, kind.expressions[0], change)})"
     if kind.is_type(Type.MAP):

@@ -25,7 +25,7 @@ from assertflow.checks.warehouses.files.readings import (
     readings,
 )
 from assertflow.checks.warehouses.files.samples import rows_at
-from assertflow.checks.warehouses.files.sql_text import matches, name, packed
+from assertflow.checks.warehouses.files.sql_text import matches, members_of, name, packed
 from assertflow.checks.warehouses.files.text_columns import TextColumn
 
 HEAD_ROWS = 200
@@ -94,7 +94,9 @@ class UsedColumns:
                 # Empty text fits no reading, so it need not be made NULL first.
                 text = column.text if self._file.null_values or column.trimmed or way.declared else reference(path)
                 value, rewritten = f"{sql.HIDDEN}{index}", f"{sql.HIDDEN}rewritten_{index}"
-                casts += [f"{way.value(text)} AS {value}", f"{way.rewritten(text)} AS {rewritten}"]
+                casts.append(f"{way.value(text)} AS {value}")
+                if way.rewrites:
+                    casts.append(f"{way.rewritten(text)} AS {rewritten}")
                 numbers = nulls if way.what == NUMBER else ()
                 result, cell = (null_values.unless_number(numbers, value, each) for each in (value, column.cell))
                 fitting = " ".join(f"WHEN {proof} THEN {result}" for proof in way.proofs(text, value, rewritten))
@@ -142,8 +144,8 @@ class UsedColumns:
         """Each column of text, and each text in an object, with its SQL."""
         if kind.is_type(Type.STRUCT):
             self._refuse_to_order(path, "is an object. Order one of its keys, after a dot.")
-            for member in kind.expressions:
-                yield from self._texts_in(member.args["kind"], (*path, member.name), listed=listed)
+            for key, inner in members_of(kind):
+                yield from self._texts_in(inner, (*path, key), listed=listed)
         elif kind.is_type(Type.ARRAY):
             yield from self._texts_in(kind.expressions[0], path, listed=True)
         elif listed and kind.is_type(Type.TEXT, Type.JSON):
@@ -197,5 +199,7 @@ def reference(path: Field) -> str:
 def _rebuilt(path: Field, kind: exp.DataType, values: dict[Field, str], nulls: Sequence[str]) -> str:
     """A column or an object's member, with these values in place of its texts."""
     if kind.is_type(Type.STRUCT):
-        return packed(reference(path), kind, lambda key, inner: _rebuilt((*path, key), inner, values, nulls))
+        return packed(
+            reference(path), {key: _rebuilt((*path, key), inner, values, nulls) for key, inner in members_of(kind)}
+        )
     return values.get(path) or null_values.without(() if sql.is_hidden(path[0]) else nulls, reference(path), kind)

@@ -550,3 +550,42 @@ def test_a_broken_query_does_not_hide_the_bad_data_before_it_from_a_later_reader
     assert company.verdicts("stg.orders") == "bad_input"
     company.only(company.staging, "raw")
     assert (company.verdicts("stg.orders"), company.world.status().ok) == ("bad_input", False)
+
+
+@pytest.mark.parametrize(
+    ("now", "verdicts"),
+    [
+        ([], "bad_input bad_input"),
+        ([table("stg.clean", on=["stg.orders"], disabled=True)], "bad_input bad_input"),
+        ([action("stg.clean", declaration={})], "no_checks no_checks"),
+    ],
+    ids=["deleted", "disabled", "declared by its builder"],
+)
+def test_a_table_that_is_no_longer_built_keeps_its_bad_input_for_other_repositories(world, now, verdicts):
+    marts = [action("stg.clean", declaration={}), table("mart.revenue", on=["stg.clean"])]
+    company = Company(world, [*STAGING, table("stg.clean", on=["stg.orders"])], marts)
+    company.run(company.staging, BAD_ORDERS)
+    company.staging.release([*STAGING, *now])
+    company.run(company.staging)
+    company.run(company.marts)
+    assert company.verdicts("stg.clean", "mart.revenue") == verdicts
+
+
+def test_a_deleted_view_that_another_repository_reads_is_still_as_good_as_its_inputs(world):
+    marts = [action("stg.live", declaration={}), table("mart.revenue", on=["stg.live"])]
+    company = Company(world, [*STAGING, table("stg.live", on=["stg.orders"], relationType="VIEW")], marts)
+    company.staging.release(STAGING)
+    company.run(company.staging, BAD_ORDERS)
+    assert company.verdicts("stg.live") == "bad_input"
+    company.run(company.staging)
+    assert company.verdicts("stg.live") == "no_checks"
+
+
+def test_deleting_a_view_does_not_clean_what_was_built_through_it(world):
+    view = table("stg.live", on=["stg.orders"], relationType="VIEW")
+    company = Company(world, [*STAGING, view, table("stg.last", on=["stg.live"])], [table("mart.other")])
+    company.only(company.staging, "stg.orders", rowConditions="FAILED")
+    company.only(company.staging, "stg.last")
+    company.staging.release([*STAGING, table("stg.last")])
+    world.sync()
+    assert company.verdicts("stg.last") == "bad_input"

@@ -18,7 +18,7 @@ def caught(complaint, plan):
             for seed in range(MOST_SEEDS):
                 try:
                     simulate(seed, **{"faults": ()} | plan)
-                except AssertionError as error:
+                except (AssertionError, KeyError) as error:  # a broken product may show a step that no seed has
                     if re.search(complaint, str(error)):
                         return
             pytest.fail(f"No seed complained that {complaint}.")

@@ -12,7 +12,7 @@ from assertflow.model.detectors import records, runs
 from assertflow.model.directory import Links
 from assertflow.model.flaws import Flaws
 from assertflow.model.labels import Labels
-from assertflow.model.lineage import Lineage, TableNode
+from assertflow.model.lineage import Lineage
 from assertflow.model.timeline import NOW, PASSED
 from assertflow.record.shapes import Queue
 from tests.simulation.plan import BLINDATA
@@ -147,7 +147,7 @@ def test_keeping_bad_input_through_a_build_from_good_inputs(patch):
 
 @caught(r"(recent|summary) is trusted", CALM)
 def test_judging_a_view_as_of_its_build(patch):
-    patch(TableNode, "is_view", False)
+    patch(Definitions, "views", frozenset())
 
 
 @caught("is trusted, and holds bad data", BUSY)

@@ -155,7 +155,8 @@ class Repository:
             name = ".".join(compiled["target"].values())
             outcome = outcomes.get(name) or next((outcomes[end] for end in _endings(name) if end in outcomes), None)
             if "declaration" not in compiled and (outcome or not only):
-                default = "DISABLED" if compiled.get("assertion", {}).get("disabled") else "SUCCEEDED"
+                is_disabled = any(compiled.get(body, {}).get("disabled") for body in ("assertion", "relation"))
+                default = "DISABLED" if is_disabled else "SUCCEEDED"
                 self.actions[run_id].append(_invocation_action(compiled, outcome or default, timing))
         failed = any(each.get("state") == "FAILED" for each in self.actions[run_id])
         compilation_name = f"{self._by_number}/compilationResults/{compilation}"

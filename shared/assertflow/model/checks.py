@@ -133,6 +133,10 @@ class Definitions(Struct, frozen=True, dict=True):
         return frozenset(key for key, action in self.actions.items() if action.enabled and action.kind not in not_built)
 
     @cached_property
+    def views(self) -> frozenset[str]:
+        return frozenset(key for key, action in self.actions.items() if action.kind == "view")
+
+    @cached_property
     def inputs(self) -> Mapping[str, tuple[str, ...]]:
         """By action: the tables that the action depends on or names in its SQL. A check is never an input."""
         return {

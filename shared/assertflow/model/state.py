@@ -74,6 +74,7 @@ class State(Struct, frozen=True, dict=True):
     code: Mapping[str, Code] = {}  # by step
     # By table: inputs that its last build read and its definition no longer has.
     other_inputs: Mapping[str, tuple[str, ...]] = {}
+    views: tuple[str, ...] = ()  # the tables whose last build made a view
     durations: Mapping[str, tuple[tuple[datetime, datetime], ...]] = {}  # each workflow's newest starts and ends
     runs: Mapping[str, RunSummary] = {}  # the last run of each workflow, and the runs that other fields refer to
     # What the source said when we last read it.

@@ -187,3 +187,15 @@ def test_incidents_that_an_older_release_opened_for_one_table_all_resolve_and_no
     assert [(each["event_action"], each["dedup_key"]) for each in pager.messages] == [
         ("resolve", f"old {code}") for code in (SUITE, STAGING)
     ]
+
+
+def test_an_event_announces_a_failure_of_its_run_that_only_another_environment_still_checks(world, messages):
+    world.environments({"name": "production", "releaseConfig": "production"}, {"name": "air", "gitCommitish": "main"})
+    world.sync()
+    earlier = world.repository.run(
+        {"c": "FAILED"}, compilation=world.repository.compile(manual("a", "c"), gitCommitish="main")
+    )
+    world.wait(minutes=1)
+    world.ingest(world.repository.run(compilation=world.repository.compile(manual("a"), gitCommitish="main")), None)
+    world.ingest(earlier, None)
+    assert told(world.hook) == [["1 check began to fail", "checks.c"]]

@@ -172,3 +172,17 @@ def test_a_clock_that_was_ahead_holds_up_no_alert_and_makes_no_failure_history(w
     world.wait(minutes=1)
     world.sync()
     assert "checks.a" in str(slack.messages[0]) and "checks.b" in str(slack.messages[-1])
+
+
+def test_a_probe_that_is_answered_has_the_unanswered_alerts_sent_again(world, route, cli):
+    team = route("team")
+    always(team, HangUp(), "before")
+    world.run({"a": "FAILED"})
+    sync_for(world, 75)
+    cli("doctor", "--probe", exit_code=3)
+    mend(team)
+    sync_for(world, 15)
+    assert (team.messages, world.problems()) == ([], [("check", "checks.a"), ("delivery", "route team")])
+    assert "The next sync repeats the alerts that route team did not confirm." in cli("doctor", "--probe")
+    sync_for(world, 15)
+    assert (told(team)[1:], world.problems()) == ([FAILED_A], [("check", "checks.a")])

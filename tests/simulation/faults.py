@@ -37,6 +37,7 @@ class Faults:
         self.down = None  # the name of a service that refuses every call
         self.disorderly = False  # a write may have gone unrecorded, or landed out of turn
         self.may_repeat_alerts = False
+        self.lost_answers = Counter()  # by route
 
     @contextmanager
     def paused(self):
@@ -83,7 +84,9 @@ class Worker:
         except Unavailable:
             return httpx.Response(self._faults.random.choice([429, 503]), headers={"Retry-After": "1"})
         except httpx.ReadTimeout:
-            self._faults.may_repeat_alerts |= isinstance(server, Chat)
+            if isinstance(server, Chat):
+                self._faults.may_repeat_alerts = True
+                self._faults.lost_answers[name] += 1
             raise
         return httpx.Response(reply[0], content=reply[1])
 

@@ -64,6 +64,7 @@ class Scenario:
         self._story.before_the_storm()
         self._storm()
         self.faults.kinds = []
+        self.scheduler.run(self.functions.probe_silent_routes)
         self._story.after_the_storm()
         self.functions.drain()
         promises.once_drained(self)

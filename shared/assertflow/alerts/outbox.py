@@ -60,6 +60,11 @@ def note_began(documents: Documents, at: datetime) -> datetime:
     return documents.update(BEGAN_KEY, Began, lambda began: Began(min(began.at or at, at))).at or at
 
 
+def send_unconfirmed_again(documents: Documents, route: str) -> None:
+    """Call this once the route has answered. The next job then sends the alerts that the route may have missed."""
+    documents.update(sender_key(route), Sender, lambda old: Sender(old.confirmed) if old.unconfirmed else old)
+
+
 def keys_of(route: str) -> list[str]:
     return [incidents_key(route), sender_key(route)]
 

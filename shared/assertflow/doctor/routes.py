@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
+from assertflow.alerts.outbox import Outbox, send_unconfirmed_again
 from assertflow.alerts.routes import DEFAULT_SECRET, Route
 from assertflow.doctor.findings import Step, counted, listed
 from assertflow.doctor.setup import Setup
@@ -49,7 +50,7 @@ def check_routes(step: Step, setup: Setup) -> None:
             taken = checks[route.name]
             step.ok(f"Route {route.name} takes {counted(len(taken), 'check')}{': ' * bool(taken)}{listed(taken)}.")
         with step.attempt(f"Route {route.name}", likely_fix=f"Check {route.secret}."):
-            _reach(step, job, route, probe=setup.probe)
+            _reach(step, setup, job, route)
     if not environments:
         step.skip("Rules and routes can be tried once there are checks.")
         return
@@ -101,14 +102,17 @@ def _possible_problems(rules: Rules, environments: Environments) -> Iterator[_Po
             yield suite, kind, None, replace(label, owners=owners)
 
 
-def _reach(step: Step, job: Job, route: Route, *, probe: bool) -> None:
+def _reach(step: Step, setup: Setup, job: Job, route: Route) -> None:
     webhook = job.webhook(route)
-    if not probe:
+    if not setup.probe:
         step.ok(f"Route {route.name} has its secret, and gets the format {webhook.format}.")
     elif all(map(webhook.post, webhook.of_probe())):
         step.ok(
             f"Route {route.name} took a test message in the format {webhook.format}. Check that the message arrived."
         )
+        if Outbox.read(job.record.documents, route.name).sender.unconfirmed:
+            send_unconfirmed_again(setup.repairing().record.documents, route.name)
+            step.ok(f"The next sync repeats the alerts that route {route.name} did not confirm.")
     else:
         raise AssertflowError(
             "The route took only the brief form of a test message. Check `format`.", code="ALERT_SHORTENED"

@@ -23,7 +23,7 @@ BETWEEN_LEARNED_WARNINGS = timedelta(hours=6)
 
 
 class Scope(Struct, frozen=True):
-    """Which problems a job may open and end: those in `codes`, unless an `unread` environment shares them."""
+    """A job may open and end the problems of `codes` and of its event, unless an `unread` environment shares them."""
 
     codes: frozenset[str]
     unread: frozenset[str]  # the environments that the job did not read
@@ -51,10 +51,10 @@ class Difference:
         still_open = {problem.id: problem for problem in health.causes}
         for problem_id, problem in still_open.items():
             told = self._told.get(problem_id)
-            if (told or problem_id in taken) and self._is_ours(told, _codes(problem)):
+            if (told or problem_id in taken) and self._is_ours(told, problem):
                 self._follow(problem, told)
         for problem_id, told in [*self._told.items()]:
-            if problem_id not in still_open and self._is_ours(told, ()):
+            if problem_id not in still_open and self._is_ours(told, None):
                 self._end(problem_id, told)
 
     def __bool__(self) -> bool:
@@ -101,9 +101,11 @@ class Difference:
             )
         )
 
-    def _is_ours(self, told: Told | None, codes: Sequence[str]) -> bool:
-        told_codes = told.codes if told else ()
-        return not self._scope.codes.isdisjoint((*codes, *told_codes)) and self._scope.unread.isdisjoint(told_codes)
+    def _is_ours(self, told: Told | None, problem: Problem | None) -> bool:
+        scope, told_codes = self._scope, told.codes if told else ()
+        is_from_event = bool(problem and problem.run and problem.run.id == scope.event)
+        is_in_codes = not scope.codes.isdisjoint((*(_codes(problem) if problem else ()), *told_codes))
+        return (is_from_event or is_in_codes) and scope.unread.isdisjoint(told_codes)
 
     def _follow(self, problem: Problem, told: Told | None) -> None:
         heard = told.heard if told else None

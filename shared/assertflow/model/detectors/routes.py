@@ -18,7 +18,7 @@ def find(lineage: Lineage, labels: Labels) -> Iterator[Problem]:
             if since and lineage.now - since >= MAX_DELIVERY_DELAY:
                 reason = (
                     f"Route {route} has not confirmed an alert since {moment(since)}. "
-                    "`assertflow doctor --probe` shows why"
+                    "`assertflow doctor --probe` tests the route"
                 )
                 yield Problem(Kind.DELIVERY, OfRoute(route), f"route {route}", since, reason, (recorded.suite,))
 

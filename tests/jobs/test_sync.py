@@ -294,6 +294,7 @@ def test_an_outcome_that_shows_only_after_its_run_has_ended_is_still_imported(wo
 def test_an_outcome_that_never_shows_is_given_up_on(world):
     world.run({ROWS: "PENDING"}, state="CANCELLED")
     world.wait(hours=2)
+    world.sync()  # one job's clock may be fast, so the next sync is the one that gives up
     world.sync()
     world.forget_calls()
     world.sync()

@@ -4,10 +4,12 @@ from datetime import timedelta
 
 import pytest
 
+from assertflow.jobs.handlers import handle, on_completion
 from assertflow.jobs.publish import publish
 from assertflow.jobs.sync import sync
 from assertflow.model import Check, Definitions, Outcome, Result, Run, Suite
 from assertflow.model.times import not_after
+from tests.functions import pubsub_message
 from tests.world import EXAMPLE, ROWS, SUITE, HurriedClock
 
 
@@ -92,3 +94,45 @@ def test_a_slow_clock_moves_none_of_dataforms_results(world):
     before = world.job().record.look(SUITE).environment.state.checks
     sync(fast_job(world, hours=-9))
     assert world.job().record.look(SUITE).environment.state.checks == before
+
+
+@pytest.mark.parametrize("hours", [3, 160])
+def test_a_first_sync_on_a_fast_clock_does_not_shorten_the_lookback(world, hours):
+    world.repository.release(EXAMPLE, at=world.ago(days=9))
+    world.repository.run({ROWS: "FAILED"}, at=world.ago(days=6, hours=23))
+    sync(fast_job(world, hours))
+    world.sync()
+    assert (world.problems(), world.blindata.scores(ROWS)) == ([("check", ROWS)], [0])
+
+
+@pytest.mark.parametrize("source", [{}, {"gitCommitish": "hotfix"}])
+@pytest.mark.parametrize("job", ["sync", "event"])
+def test_a_failure_that_shows_late_is_still_waited_for(world, job, source):
+    live = world.repository.release(EXAMPLE, at=world.ago(days=9))
+    world.repository.run(at=world.ago(hours=1))
+    world.sync()
+    run = world.repository.run(
+        {ROWS: "FAILED"}, compilation=world.repository.compile(EXAMPLE, **source) if source else live
+    )
+    ended = world.repository.actions[run]
+    world.repository.actions[run] = [
+        each | {"state": "RUNNING"} if each["state"] == "FAILED" else each for each in ended
+    ]
+    if job == "sync":
+        sync(fast_job(world, hours=30), by_timer=True)
+    else:
+        handle(fast_job(world, hours=30), on_completion, pubsub_message(world.repository.completion_entry(run, None)))
+    world.repository.actions[run] = ended
+    world.wait(minutes=15)
+    world.sync()
+    assert world.problems() == [("check", ROWS)]
+
+
+def test_a_timer_that_stops_afterwards_is_a_problem_after_four_of_its_true_intervals(world):
+    world.repository.release(EXAMPLE)
+    world.sync()
+    sync(fast_job(world, hours=30), by_timer=True)
+    world.wait(minutes=15)
+    world.sync()
+    world.wait(minutes=61)
+    assert world.problems() == [("record", "production")]

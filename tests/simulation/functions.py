@@ -4,6 +4,7 @@ from contextlib import suppress
 from datetime import timedelta
 from functools import partial
 
+from assertflow.alerts.outbox import send_unconfirmed_again
 from assertflow.jobs.handlers import handle, on_change_or_timer, on_completion
 from assertflow.jobs.replay import Window, replay
 from assertflow.model.facts import Muted
@@ -65,6 +66,12 @@ class Functions:
 
         self.command("mute", add)
 
+    def probe_silent_routes(self):
+        """A route that has left an alert unanswered three times gets it no more, until `doctor --probe` is answered."""
+        for route in [route for route, times in self._scenario.faults.lost_answers.items() if times >= 3]:
+            self._scenario.counts["routes probed"] += 1
+            self.command("probe", lambda job, route=route: send_unconfirmed_again(job.record.documents, route))
+
     def command(self, author, work):
         """Nobody repeats a command that fails."""
         with suppress(AssertflowError):
@@ -74,7 +81,7 @@ class Functions:
         self._scheduler.run(partial(self.timer, 1), after=TIMER_SECONDS)
 
     def drain(self):
-        """Sync until one writes nothing but its time: to a destination, the record or a route."""
+        """Sync until no run is to be read again, and a sync writes only its time, to the record or anywhere else."""
         scenario, deployment = self._scenario, self._scenario.deployment
 
         def writes():
@@ -85,7 +92,7 @@ class Functions:
             before = writes()
             self.sync_later()
             assert deployment.last_report.finished, deployment.last_report.to_json()
-            if before == writes():
+            if before == writes() and not scenario.watch.awaits_outcomes():
                 return
         raise AssertionError(f"sync never stops writing: {deployment.last_report.to_json()}")
 

@@ -70,10 +70,14 @@ class Watch:
             table = self._scenario.random.choice(bad_tables)
             assert not self._scenario.deployment.status(table).ok, f"status --table {table} exits 0"
 
+    def awaits_outcomes(self):
+        entries = (entry for seen in self.snapshots.values() for entry in seen.entries(seen.environment.days).values())
+        return any(entry.unfinished for entry in entries)
+
     def has_read_everything(self):
         scenario, recorded = self._scenario, self.recorded
         runs = (run for project in scenario.projects for run in project.runs.values())
-        is_shown = not any(seen.environment.state.unread or _has_unfinished(seen) for seen in self.snapshots.values())
+        is_shown = not (recorded.unread or self.awaits_outcomes())
         return is_shown and not scenario.warehouse.running and all(run in recorded.steps for run in runs)
 
     def _verdicts_are_true(self):
@@ -172,7 +176,3 @@ class Watch:
         for name in from_the_start - shown if due else ():
             waiting = destinations.lacking(self._scenario, name, due)
             assert not waiting, f"status hides that {name} lacks {waiting}"
-
-
-def _has_unfinished(seen):
-    return any(entry.unfinished for entry in seen.entries(seen.environment.days).values())

@@ -1,8 +1,10 @@
+from copy import deepcopy
 from datetime import timedelta
 
 import pytest
 
 from assertflow.jobs.sync import sync
+from tests.record.test_fast_clock import fast_job
 from tests.standins.bigquery import MAX_REQUEST_BYTES, error
 from tests.standins.dataform import BAD_DATA, BROKEN_QUERY, assertion, table
 from tests.standins.http_server import HangUp, Reply
@@ -104,6 +106,27 @@ def test_a_stalled_write_that_lands_last_does_not_bring_old_definitions_back(wor
     world.sync()
     bigquery.handle(stalled)
     assert column(bigquery, "removed") == {UNIQUE: False, ROWS: True}
+
+
+def test_the_checks_of_a_writer_that_died_on_a_fast_clock_do_not_outrank_later_checks(world, bigquery):
+    world.sync()
+    first = world.repository.live()
+    world.repository.release(EXAMPLE[:2])
+    before_the_write = {}
+
+    def note_the_record(request, phase):
+        if request.path.endswith("/queries"):
+            before_the_write.update(deepcopy(world.firestore.documents))
+
+    bigquery.fault = note_the_record
+    sync(fast_job(world, hours=30))
+    bigquery.fault = lambda request, phase: None
+    world.firestore.documents.update(before_the_write)  # as if the writer had died there
+    world.repository.release(first)
+    world.sync()
+    world.wait(minutes=30)
+    world.sync()
+    assert column(bigquery, "removed") == {UNIQUE: False, ROWS: False}
 
 
 def test_a_rollback_after_an_unanswered_write_is_written(world, bigquery):
@@ -229,3 +252,18 @@ def test_a_new_record_removes_the_checks_that_only_the_lost_one_knew(world, bigq
     world.repository.release(EXAMPLE)
     world.sync()
     assert column(bigquery, "enabled") == {UNIQUE: True, ROWS: True, "checks.a": True}
+
+
+def test_a_run_from_a_branch_stays_with_the_environment_that_first_took_it(world, bigquery):
+    world.environments({"name": "production", "releaseConfig": "production"}, {"name": "air", "gitCommitish": "main"})
+    world.sync()
+    run = world.repository.run(compilation=world.repository.compile(EXAMPLE, gitCommitish="hotfix"))
+    ended = world.repository.actions[run]
+    world.repository.actions[run] = [*ended[:-1], {"target": ended[-1]["target"], "state": "RUNNING"}]
+    world.ingest(run, None)
+    world.wait(minutes=1)
+    world.ingest(world.repository.run(compilation=world.repository.compile(EXAMPLE, gitCommitish="main")), None)
+    world.repository.actions[run] = ended
+    world.sync()
+    rows = [row for row in bigquery.rows("check_results") if row["run_id"].endswith(run)]
+    assert [(row["environment"], row["outcome"]) for row in rows] == [("production", "pass")] * 2

@@ -51,12 +51,16 @@ class BigQuery(Destination[Written]):
             written.checks = {}
         changed = self._changed(written, suite, definitions)
         written.checks.update(dict.fromkeys(changed, ""))  # a write that fails may land all the same
-        self._append(lease, CHECKS, [*changed.values(), *listing])
+        if rows := [*changed.values(), *listing]:
+            at = self._next_time(written)
+            lease.checkpoint()  # so that the next writer's rows are newer, even if our clock is fast and we die
+            self._append(lease, CHECKS, rows, at)
         written.is_listed |= bool(listing)
         written.checks.update((key, fingerprint(row)) for key, row in changed.items())
 
     def take(self, lease: Lease[Written], suite: Suite, definitions: Definitions, runs: Sequence[Run]) -> Refusals:
-        self._append(lease, HISTORY, (row for run in runs for row in history_rows(suite, run)))
+        rows = (row for run in runs for row in history_rows(suite, run))
+        self._append(lease, HISTORY, rows, self._next_time(lease.memory))
         if self._tables not in (None, lease.memory.tables):
             self.define(lease, suite, definitions, recheck=False)
         return {}
@@ -103,9 +107,12 @@ class BigQuery(Destination[Written]):
         found = ((key, check_row(suite, check, self._rules)) for key, check in definitions.checks.items())
         return {key: row for key, row in found if written.checks.get(key) != fingerprint(row)}
 
-    def _append(self, lease: Lease[Written], table: Table, rows: Iterable[Row]) -> None:
-        # The time is read under the lease, so a stalled writer's rows count as older however late they land.
-        at = lease.memory.at = max(self._clock.now(), lease.memory.at + timedelta(microseconds=1))
+    def _next_time(self, written: Written) -> datetime:
+        """The time is read under the lease, so a stalled writer's rows count as older however late they land."""
+        written.at = max(self._clock.now(), written.at + timedelta(microseconds=1))
+        return written.at
+
+    def _append(self, lease: Lease[Written], table: Table, rows: Iterable[Row], at: datetime) -> None:
         for batch in batches(rows):
             append = partial(self._dataset.append, table, batch, at)
             try:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from assertflow.config.settings import Repository
 from assertflow.dataform import mapping
+from assertflow.dataform.api import Invocation
 from assertflow.dataform.reader import Reader
 from assertflow.jobs.imports.importer import to_run
 from assertflow.jobs.imports.plan import Candidate
@@ -16,7 +17,7 @@ from assertflow.model import Run
 from assertflow.model.checks import Definitions, fingerprint
 from assertflow.model.facts import RunsWaiting
 from assertflow.record.draft import Draft
-from assertflow.record.shapes import Index
+from assertflow.record.shapes import Index, day_key
 from assertflow.record.snapshot import Snapshot
 from assertflow.support.errors import NotFound
 
@@ -31,24 +32,29 @@ class BranchRuns:
         self._job, self._reader = job, reader
         self._own = mapping.suite_of(reader.repository, "").code  # the prefix of the repository's suite codes
         self._index, self._directory = job.record.index(), job.record.directory()
+        self._knows_what_is_watched = any(code.startswith(self._own) for code in _hosts(job, self._index))
 
     def read(self, candidate: Candidate) -> Parts:
         """Split a run among the environments that watch its steps.
 
-        The run's own repository has first claim to a step.
+        An environment that has the run already keeps its steps. Then the run's own repository has first claim.
         """
         job, reader, compilation = self._job, self._reader, candidate.compilation
         actions = reader.api.invocation_actions(candidate.invocation.id)
         names = {str(action.target) for action in actions} or reader.definitions(compilation.id).steps.keys()
         codes = [code for code in _hosts(job, self._index) if self._may_watch(code, names)]
         unread = [code for code in codes if code not in self.hosts]
-        self.hosts |= {host.code: host for host in job.record.look_at_all(unread)}
+        days = [day_key(code, candidate.invocation.started_at.date()) for code in unread]
+        self.hosts |= {host.code: host for host in job.record.look_at_all(unread, days)}
+        defined = [code for code in codes if code in self.hosts and self.hosts[code].environment.definitions_id]
+        if defined != codes:  # an environment is listed a moment before its first definitions are committed
+            self._knows_what_is_watched = False
         parts, taken = dict[str, Run](), set[str]()
-        for code in sorted(filter(self.hosts.get, codes), key=lambda code: not code.startswith(self._own)):
+        for code in sorted(defined, key=partial(self._claim, candidate.invocation), reverse=True):
             watched = ran = job.record.definitions(code, self.hosts[code].environment.definitions_id)
             with suppress(NotFound):
                 ran = reader.definitions(compilation.id)
-            run = to_run(job, reader, candidate, ran, actions, is_inferred=ran is watched)
+            run = to_run(reader, candidate, ran, actions, is_inferred=ran is watched)
             checks = {key for key in watched.enabled_checks if _tests_the_same(ran, watched, key)}
             steps = (watched.enabled_builds | checks) - taken
             part = replace(_cut(run, steps), branch=compilation.git_commitish)
@@ -71,9 +77,13 @@ class BranchRuns:
             with job.recording(suite):
                 self.hosts[code] = job.change(self.hosts[code], suite, edit)
         done = {run: bool(parts) for run, parts in runs.items() if not any(part.unfinished for part in parts.values())}
-        # Otherwise we do not know what is watched.
-        if any(code.startswith(self._own) for code in _hosts(job, self._index)):
+        if self._knows_what_is_watched:
             job.record.documents.remember(_notes(job, self._index, self._reader.repository), done)
+
+    def _claim(self, invocation: Invocation, code: str) -> tuple[bool, bool]:
+        with self._job.recording(self.hosts[code].environment.suite):
+            recorded = self.hosts[code].day(invocation.started_at.date())
+        return mapping.run_id(self._reader.repository, invocation.id) in recorded, code.startswith(self._own)
 
     def _may_watch(self, code: str, names: Iterable[str]) -> bool:
         """Whether the environment may watch a named step. The directory is empty for a moment during a repair."""

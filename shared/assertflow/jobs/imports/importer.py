@@ -94,7 +94,7 @@ class Importer:
 
     def to_run(self, candidate: Candidate, definitions: Definitions | None, actions: Sequence[InvocationAction]) -> Run:
         ran = definitions or self._stand_in_for_expired(candidate, actions)
-        return to_run(self._job, self._reader, candidate, ran, actions, is_inferred=definitions is None)
+        return to_run(self._reader, candidate, ran, actions, is_inferred=definitions is None)
 
     def record(
         self,
@@ -220,7 +220,6 @@ class Importer:
 
 
 def to_run(
-    job: Job,
     reader: Reader,
     candidate: Candidate,
     definitions: Definitions,
@@ -230,8 +229,7 @@ def to_run(
 ) -> Run:
     commit = candidate.compilation.resolved_git_commit_sha
     run = mapping.to_run(reader.repository, candidate.invocation, actions, definitions, commit)
-    unfinished = run.unfinished if run.finished_at >= job.clock.now() - FRESH else ()
-    return replace(run, definitions_inferred=is_inferred, unfinished=unfinished)
+    return replace(run, definitions_inferred=is_inferred)
 
 
 def unplaced(invocation_id: str) -> Unplaced:

@@ -5,14 +5,17 @@ from copy import copy
 from datetime import datetime, timedelta
 from typing import Self
 
+from msgspec.structs import replace
+
 from assertflow.config.settings import DefaultBranch, Environment, Repository
 from assertflow.dataform import mapping
 from assertflow.dataform.api import GOING_RUN_STATES, Invocation
 from assertflow.dataform.environments import APART, release_environment, watched_environment
-from assertflow.jobs.imports.importer import Importer
+from assertflow.jobs.imports.importer import FRESH, Importer
 from assertflow.jobs.imports.placement import place
 from assertflow.jobs.imports.plan import DueRuns
 from assertflow.jobs.job import Job
+from assertflow.model import EPOCH, Run
 from assertflow.record.draft import Draft
 from assertflow.record.shapes import Entry, Index
 
@@ -29,6 +32,7 @@ class RepositoryImport:
         self.listed: Sequence[Invocation] = ()
         self.listed_since = self.read_at
         self.due = DueRuns()
+        self.awaited: set[str] = set()  # the IDs of the runs that the next sync must read again
         # Always list the release configs, because that tells a missing repository from a missing release config.
         self.releases = self.reader.api.release_configs()
         prefix = mapping.suite_of(repository, "").code
@@ -38,6 +42,8 @@ class RepositoryImport:
             if code.startswith(prefix) and (environment := watched_environment(repository, code, listing.source))
         }
         self.environments = self._environments()
+        earlier = [self.reader.api.saved_at, *(index[code].upkeep.read_at for code in self._known)]
+        self._read_before_at = max(filter(None, earlier), default=EPOCH)
 
     def for_job(self, job: Job) -> Self:
         """The same work, carried on by a later step under that step's deadline."""
@@ -68,6 +74,19 @@ class RepositoryImport:
         """A run in a state that we do not know counts as ended after UNKNOWN_STATE_WAIT."""
         is_given_up_on = run.state not in GOING_RUN_STATES and run.started_at < self.read_at - UNKNOWN_STATE_WAIT
         return run.has_ended or is_given_up_on
+
+    def wait_or_give_up(self, run: Run) -> Run:
+        """A run with unfinished steps is read again by each sync, until the run is no longer fresh.
+
+        This job's clock may be fast, so only an earlier job or a later run shows that the time has passed.
+        """
+        if not run.unfinished:
+            return run
+        proven_now = min(self.read_at, max((self._read_before_at, *(listed.started_at for listed in self.listed))))
+        if run.finished_at < proven_now - FRESH:
+            return replace(run, unfinished=())
+        self.awaited.add(run.id)
+        return run
 
     def run_id(self, run: Invocation) -> str:
         return mapping.run_id(self.repository, run.id)

@@ -21,7 +21,10 @@ def note_read(job: Job, read_at: Mapping[str, datetime], *, by_timer: bool = Fal
         upkeep, at = listing.upkeep, read_at[code]
         if job.take_over and not by_timer:  # the deployment has stopped
             upkeep = Upkeep(upkeep.read_at)
-        upkeep = not_after(upkeep, at) if is_ahead(upkeep.read_at, job.clock.now()) else upkeep
+        if is_ahead(upkeep.timer_at, job.clock.now()):  # the last gap was measured on that fast clock too
+            upkeep = replace(upkeep, timer_gaps=upkeep.timer_gaps[:-1])
+        if is_ahead(upkeep.read_at, job.clock.now()):
+            upkeep = not_after(upkeep, at)
         last = upkeep.timer_at if by_timer else upkeep.read_at
         if last is None or at - last >= MIN_GAP:
             upkeep = replace(upkeep, read_at=max(at, upkeep.read_at or at))

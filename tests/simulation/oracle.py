@@ -34,9 +34,10 @@ class Oracle:
                 yield from self._errors(source, rows.table)
 
     def _is_known(self, rows):
-        """Nothing shows what a view reads while no watched definition and no recorded run has the view."""
+        """Nothing shows what a view reads while no watched definition has the view, and no recorded run built it."""
         recorded = self._recorded
-        return rows.build or recorded.watches(rows.table) or any(rows.table in keys for keys in recorded.steps.values())
+        builds = (run.attempts[rows.table] for run, keys in recorded.steps.items() if rows.table in keys)
+        return rows.build or recorded.watches(rows.table) or any(build.outcome == "pass" for build in builds)
 
     def _counts(self, failure):
         step, recorded = failure.step, self._recorded

@@ -83,6 +83,9 @@ class Outage(Story):
             if tick in (0, 2):
                 scenario.scheduler.spawn(scenario.run_something)
             scenario.functions.sync_later()
+        for _ in range(2):  # for a run whose steps never finish, which is read again for an hour and one more sync
+            if scenario.watch.awaits_outcomes():
+                scenario.functions.sync_later()
         promises.once_quiet(scenario, scenario.faults.down)
         scenario.faults.down = None
         scenario.dataform.calls.clear()

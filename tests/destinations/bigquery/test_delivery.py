@@ -254,16 +254,25 @@ def test_a_new_record_removes_the_checks_that_only_the_lost_one_knew(world, bigq
     assert column(bigquery, "enabled") == {UNIQUE: True, ROWS: True, "checks.a": True}
 
 
-def test_a_run_from_a_branch_stays_with_the_environment_that_first_took_it(world, bigquery):
+@pytest.mark.parametrize("has_the_rest", [False, True])
+def test_a_step_from_a_branch_stays_with_the_environment_that_first_took_it(world, bigquery, has_the_rest):
+    def run_on_main(actions):
+        world.wait(minutes=1)
+        world.ingest(world.repository.run(compilation=world.repository.compile(actions, gitCommitish="main")), None)
+
     world.environments({"name": "production", "releaseConfig": "production"}, {"name": "air", "gitCommitish": "main"})
     world.sync()
+    if has_the_rest:
+        run_on_main(EXAMPLE[:2])
     run = world.repository.run(compilation=world.repository.compile(EXAMPLE, gitCommitish="hotfix"))
     ended = world.repository.actions[run]
     world.repository.actions[run] = [*ended[:-1], {"target": ended[-1]["target"], "state": "RUNNING"}]
     world.ingest(run, None)
-    world.wait(minutes=1)
-    world.ingest(world.repository.run(compilation=world.repository.compile(EXAMPLE, gitCommitish="main")), None)
+    run_on_main(EXAMPLE)
     world.repository.actions[run] = ended
     world.sync()
     rows = [row for row in bigquery.rows("check_results") if row["run_id"].endswith(run)]
-    assert [(row["environment"], row["outcome"]) for row in rows] == [("production", "pass")] * 2
+    assert sorted((row["check_name"], row["environment"], row["outcome"]) for row in rows) == [
+        (ROWS, "production", "pass"),
+        (UNIQUE, "air" if has_the_rest else "production", "pass"),
+    ]

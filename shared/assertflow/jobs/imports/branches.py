@@ -37,7 +37,7 @@ class BranchRuns:
     def read(self, candidate: Candidate) -> Parts:
         """Split a run among the environments that watch its steps.
 
-        An environment that has the run already keeps its steps. Then the run's own repository has first claim.
+        A step that is recorded stays where it is. The run's own repository has first claim to any other step.
         """
         job, reader, compilation = self._job, self._reader, candidate.compilation
         actions = reader.api.invocation_actions(candidate.invocation.id)
@@ -49,16 +49,17 @@ class BranchRuns:
         defined = [code for code in codes if code in self.hosts and self.hosts[code].environment.definitions_id]
         if defined != codes:  # an environment is listed a moment before its first definitions are committed
             self._knows_what_is_watched = False
-        parts, taken = dict[str, Run](), set[str]()
-        for code in sorted(defined, key=partial(self._claim, candidate.invocation), reverse=True):
+        kept = {code: self._recorded_steps(code, candidate.invocation) for code in defined}
+        parts, taken = dict[str, Run](), set[str]().union(*kept.values())
+        for code in sorted(defined, key=lambda code: not code.startswith(self._own)):
             watched = ran = job.record.definitions(code, self.hosts[code].environment.definitions_id)
             with suppress(NotFound):
                 ran = reader.definitions(compilation.id)
             run = to_run(reader, candidate, ran, actions, is_inferred=ran is watched)
             checks = {key for key in watched.enabled_checks if _tests_the_same(ran, watched, key)}
-            steps = (watched.enabled_builds | checks) - taken
+            steps = kept[code] or (watched.enabled_builds | checks) - taken
             part = replace(_cut(run, steps), branch=compilation.git_commitish)
-            if part.results or part.builds or part.blocked or part.unbuilt:
+            if part.results or part.builds or part.blocked or part.unbuilt or kept[code]:
                 parts[code] = part
                 taken |= steps
         return parts
@@ -80,10 +81,12 @@ class BranchRuns:
         if self._knows_what_is_watched:
             job.record.documents.remember(_notes(job, self._index, self._reader.repository), done)
 
-    def _claim(self, invocation: Invocation, code: str) -> tuple[bool, bool]:
+    def _recorded_steps(self, code: str, invocation: Invocation) -> set[str]:
+        """The steps of the run that the environment has already."""
+        run_id, day = mapping.run_id(self._reader.repository, invocation.id), invocation.started_at.date()
         with self._job.recording(self.hosts[code].environment.suite):
-            recorded = self.hosts[code].day(invocation.started_at.date())
-        return mapping.run_id(self._reader.repository, invocation.id) in recorded, code.startswith(self._own)
+            runs = self._job.record.read_days(code, [day], run_id.__eq__) if run_id in self.hosts[code].day(day) else ()
+        return {key for run in runs for steps in (run.checks, run.builds) for key in steps.key_list()}
 
     def _may_watch(self, code: str, names: Iterable[str]) -> bool:
         """Whether the environment may watch a named step. The directory is empty for a moment during a repair."""

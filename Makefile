@@ -47,6 +47,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.connector
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.health
+	$(BIN)/python -m benchmarks.reads
 	$(BIN)/python -m benchmarks.api
 	$(BIN)/python -m benchmarks.alerts
 	$(BIN)/python -m benchmarks.fortnight

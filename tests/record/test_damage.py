@@ -76,6 +76,20 @@ def test_a_failed_run_is_never_green_and_a_repair_loses_nothing(world, doctor, k
     assert (is_green(world), doctor()[0]) == (True, "ok")
 
 
+@pytest.mark.parametrize("kind", ["index", "environment", "definitions"])
+def test_a_document_that_was_deleted_is_damaged(world, doctor, kind):
+    world.run({UNIQUE: "FAILED"})
+    world.repository.invocations.clear()
+    key, documents = keys(world, kind)[-1], world.firestore.documents
+    del documents[next(name for name in documents if documents[name].fields["key"].string_value == f"record/{key}")]
+    world.configure()
+    world.run({ROWS: "SUCCEEDED"}, only=True)
+    done = world.cli("status")
+    assert (done.returncode, f"{key} cannot be read: it is missing" in done.stderr) == (3, True)
+    assert (key in doctor()[1], doctor("--repair")[0]) == (True, "ok")
+    assert world.problems() == [("check", UNIQUE)]
+
+
 @pytest.mark.parametrize("garble", [lambda value: b"", lambda value: value[:2], lambda value: b"not a document"])
 def test_status_says_which_document_keeps_a_run_from_being_recorded(world, garble):
     key = damage(world, "day", garble)

@@ -130,10 +130,12 @@ def export(
     window, services, clock = window_of(settings, since, until, datetime.now(UTC)), Services(settings), Clock()
     with TerminalProgress() as progress, stopping_on_interrupt(clock):
         done = Export(folder, window, clock, progress)
+        # Firestore's client is slow to load, so the record is read beside Dataform.
+        histories = None if dry_run else clock.start(lambda: read_histories(settings, open_to_read(settings, clock)))
         try:
             done.save(settings.dataform.watched, partial(services.dataform, clock, paced=True), dry_run=dry_run)
-            if not dry_run:
-                done.save_tables(lambda: read_histories(settings, open_to_read(settings, clock)))
+            if histories:
+                done.save_tables(histories.result)
         finally:
             for note in done.notes:
                 click.echo(one_line(note), err=True)

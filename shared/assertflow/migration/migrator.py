@@ -16,7 +16,7 @@ from assertflow.migration.format1.places import Format1
 from assertflow.migration.timeline import fill_timeline
 from assertflow.record.documents import Change, Packed
 from assertflow.record.record import Record
-from assertflow.record.shapes import INDEX_KEY, Index, Listing
+from assertflow.record.shapes import DIRECTORY_KEY, INDEX_KEY, Index, Listing
 from assertflow.support.errors import AssertflowError, UsageError
 
 MAX_AT_ONCE = 2  # a large environment takes 150 MB
@@ -57,8 +57,8 @@ class Migrator:
 
     def _list_environments(self) -> Index:
         """Mark every old environment in the index. Release 0.2.0 refuses the record from this commit on."""
-        packed = self._documents.get(INDEX_KEY)
-        listed = packed.or_new(Index)
+        packed, directory = self._documents.read([INDEX_KEY, DIRECTORY_KEY]).values()
+        listed = packed.unpack(Index) if directory else packed.or_new(Index)  # a directory always has an index
         if packed and not packed.is_old:
             return listed
         in_ledgers = self._format1.sources()

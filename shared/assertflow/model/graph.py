@@ -1,8 +1,9 @@
 """Which steps wait for which. A step is an action or a check, named by its key."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import islice
+from operator import or_
 
 from msgspec import Struct
 
@@ -95,15 +96,16 @@ class Reach:
         passes: Callable[[str], bool],
     ) -> None:
         self._marked = [key for key in order if key in marked]
-        own = {key: 1 << place for place, key in enumerate(self._marked)}
+        places = {key: place for place, key in enumerate(self._marked)}
         self._bits: dict[str, int] = {}
         handed_on: dict[str, int] = {}
         for key in order if marked else ():
-            bits = 0
-            for neighbour in edges[key]:
-                bits |= handed_on.get(neighbour, 0)
-            self._bits[key] = bits
-            handed_on[key] = (bits if passes(key) else 0) | own.get(key, 0)
+            # These numbers are long, and even `| 0` would copy one.
+            found = [handed_on[neighbour] for neighbour in edges[key] if neighbour in handed_on]
+            bits = self._bits[key] = reduce(or_, found) if found else 0
+            bits = bits if passes(key) else 0
+            if bits or key in places:
+                handed_on[key] = bits | 1 << places[key] if key in places else bits
 
     def count(self, key: str) -> int:
         return self._bits.get(key, 0).bit_count()

@@ -54,6 +54,8 @@ class Packed(Struct, frozen=True):
         return -(-len(self.data) // PART_BYTES)
 
     def unpack(self, shape: type[T]) -> T:
+        if not self:
+            raise damaged(self.key, "it is missing")
         try:
             return msgspec.msgpack.decode(zlib.decompress(self.data), type=shape)
         except (zlib.error, msgspec.DecodeError) as error:

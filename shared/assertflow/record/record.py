@@ -18,14 +18,14 @@ from assertflow.record.documents import Change, Documents, Packed, damaged
 from assertflow.record.draft import Draft
 from assertflow.record.histories import TableHistories
 from assertflow.record.pages import PackedRun
-from assertflow.record.shapes import Index, Listing
+from assertflow.record.shapes import Entry, Index, Listing
 from assertflow.record.snapshot import Snapshot
 from assertflow.support.clock import Clock
 from assertflow.support.memo import Memo
 
 MAX_CACHED_BYTES = 96 * 2**20
 DAYS_PER_READ = 5
-RUNS_PER_READ = 1000  # unless one day has more
+RUNS_PER_READ = 200
 MAX_REREADS = 5
 NO_DEFINITIONS = Definitions(complete=False)
 
@@ -128,10 +128,7 @@ class Record:
         return self._cache.get(definitions_id, lambda: self.read_definitions(code, definitions_id))
 
     def read_definitions(self, code: str, definitions_id: str) -> Definitions:
-        packed = self.documents.get(shapes.definitions_key(code, definitions_id))
-        if not packed:
-            raise damaged(packed.key, "it is missing")
-        return packed.unpack(Definitions)
+        return self.documents.get(shapes.definitions_key(code, definitions_id)).unpack(Definitions)
 
     def current_definitions(self, codes: Sequence[str]) -> list[Definitions]:
         environments = [snapshot.environment for snapshot in self.look_at_all(codes)]
@@ -183,31 +180,45 @@ class Record:
     def history(
         self, snapshot: Snapshot, days: Iterable[date] | None = None, but: Collection[str] = (), *, masks: bool = True
     ) -> Iterator[PackedRun]:
-        """The journal, or some days of it, newest first. Only a few days are in memory at once."""
-        known = snapshot.environment.days
+        """The journal, or some days of it, newest first. Only a few hundred runs are in memory at once."""
+        code, known = snapshot.code, snapshot.environment.days
         held = sorted(
             (day for day in (known if days is None else days) if day in known and known[day].runs), reverse=True
         )
-        step = min(DAYS_PER_READ, RUNS_PER_READ // max((known[day].runs for day in held), default=1)) or 1
-        for at in range(0, len(held), step):
-            runs = self.read_days(snapshot.code, held[at : at + step], lambda run_id: run_id not in but, masks)
-            yield from sorted(runs, key=lambda run: (run.summary.started_at, run.summary.id), reverse=True)
+        for at in range(0, len(held), DAYS_PER_READ):
+            entries = self._entries(code, held[at : at + DAYS_PER_READ])
+            ids = [run_id for run_id in entries if run_id not in but]
+            ids.sort(key=lambda run_id: (entries[run_id].started_at, run_id), reverse=True)
+            for first in range(0, len(ids), RUNS_PER_READ):
+                wanted = {run_id: entries[run_id] for run_id in ids[first : first + RUNS_PER_READ]}
+                runs = self._read_runs(code, wanted, masks)
+                yield from sorted(runs, key=lambda run: (run.summary.started_at, run.summary.id), reverse=True)
 
     def read_days(
         self, code: str, days: Sequence[date], is_wanted: Callable[[str], bool], masks: bool = True
     ) -> list[PackedRun]:
+        entries = self._entries(code, days)
+        return self._read_runs(code, {run_id: entries[run_id] for run_id in filter(is_wanted, entries)}, masks)
+
+    def _entries(self, code: str, days: Iterable[date]) -> dict[str, Entry]:
+        """By run ID: the runs of these days that the journal still holds."""
+        found = self.documents.read(shapes.day_key(code, day) for day in days).values()
+        return {run_id: entry for day in found for run_id, entry in day.or_new(shapes.Day).items() if entry.page}
+
+    def _read_runs(self, code: str, entries: Mapping[str, Entry], masks: bool) -> list[PackedRun]:
         for _ in range(MAX_REREADS):
             by_page: dict[str, set[str]] = defaultdict(set)
-            for day in self.documents.read(shapes.day_key(code, day) for day in days).values():
-                for run_id, entry in day.or_new(shapes.Day).items():
-                    if entry.page and is_wanted(run_id):
-                        by_page[shapes.page_key(code, entry.page)].add(run_id)
+            for run_id, entry in entries.items():
+                by_page[shapes.page_key(code, entry.page)].add(run_id)
             found = self.documents.read(by_page)
-            if all(found.values()):  # otherwise a day was packed between the two reads, so read again
+            if all(found.values()):
                 unpacked = zip(found, self.documents.clock.map(pages.read_page, found.values()), strict=True)
                 wanted = [run for key, runs in unpacked for run in runs if run.summary.id in by_page[key]]
                 # The check engine writes its own reasons, which hold no cell values and need no masking.
                 return [run.masked() for run in wanted] if masks and code.startswith(SUITE_PREFIX) else wanted
+            # A day may have been packed since we read its list.
+            newer = self._entries(code, {entry.started_at.date() for entry in entries.values()})
+            entries = {run_id: newer[run_id] for run_id in entries if run_id in newer}
         raise damaged(next(key for key, page in found.items() if not page), "it is missing")
 
     def link(self, code: str, definitions: Definitions) -> bool:

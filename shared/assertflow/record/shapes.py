@@ -27,6 +27,11 @@ class Listing(Struct, frozen=True, omit_defaults=True):
     to_migrate: bool = False  # an earlier release stored it, and its migration has not finished
     repairs: int = 0  # how often a repair has taken runs out of the environment's journal
 
+    @property
+    def has_environment(self) -> bool:
+        """An environment is listed before its document is first written, and its first reading is noted after."""
+        return self.upkeep.read_at is not None and not self.to_migrate
+
 
 Index = dict[str, Listing]  # by suite code
 

@@ -21,7 +21,8 @@ class Snapshot:
 
     @property
     def exists(self) -> bool:
-        return bool(self.packed(shapes.environment_key(self.code)))
+        """An environment whose document was deleted still exists, and is damaged."""
+        return bool(self.packed(shapes.environment_key(self.code))) or (self.listing or Listing()).has_environment
 
     @cached_property
     def environment(self) -> Environment:

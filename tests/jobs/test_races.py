@@ -105,3 +105,23 @@ def test_an_event_that_read_its_run_early_takes_back_no_result_that_a_sync_has_r
     seen = world.job().record.look(SUITE)
     assert [entry.unfinished for entry in seen.entries(seen.environment.days).values()] == [(), ()]
     assert world.blindata.scores("checks.a") == [100, 0]
+
+
+def test_a_late_outcome_from_a_branch_is_imported_though_an_earlier_reading_had_finished_with_the_run(world):
+    world.environments({"name": "production", "releaseConfig": "production"}, {"name": "air", "gitCommitish": "main"})
+    world.repository.release(manual("a"))
+    world.repository.run(compilation=world.repository.compile(manual("a"), gitCommitish="main"))
+    world.sync()
+    world.wait(minutes=1)
+    run = world.repository.run(
+        {"b": "FAILED"}, compilation=world.repository.compile(manual("a", "b"), gitCommitish="x")
+    )
+    ended = world.repository.actions[run]
+    world.repository.actions[run] = [a | {"state": "RUNNING"} if a["state"] == "FAILED" else a for a in ended]
+    world.ingest(run, None)
+    world.repository.release(manual("a", "b"))
+    world.release_changed()
+    world.ingest(run, None)
+    world.repository.actions[run] = ended
+    world.sync()
+    assert world.problems() == [("check", "checks.b")]

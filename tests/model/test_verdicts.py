@@ -589,3 +589,77 @@ def test_deleting_a_view_does_not_clean_what_was_built_through_it(world):
     company.staging.release([*STAGING, table("stg.last")])
     world.sync()
     assert company.verdicts("stg.last") == "bad_input"
+
+
+def with_bad_revenue(world, outcomes=BAD_ORDERS, **steps):
+    company = Company(world, **steps)
+    company.run(company.staging, outcomes)
+    company.run(company.marts)
+    return company
+
+
+def release(company, repository, actions):
+    company.world.wait(minutes=1)
+    repository.release(actions)
+    company.world.sync()
+
+
+def test_a_disabled_table_still_passes_on_what_its_checks_find(world):
+    check, failing = assertion("checks.orders", on=["stg.orders"]), {"checks.orders": "FAILED"}
+    company = with_bad_revenue(world, failing, staging=[table("stg.orders"), check])
+    release(company, company.staging, [table("stg.orders", disabled=True), check])
+    company.run(company.staging, failing)
+    company.run(company.marts)
+    assert company.verdicts("stg.orders", "mart.revenue", "mart.live") == "bad_data bad_input bad_input"
+
+
+@pytest.mark.parametrize(
+    "outcomes", [BAD_ORDERS, {"stg.orders": BROKEN_QUERY, "rowConditions": "SKIPPED"}, {"raw": "FAILED"}]
+)
+def test_deleting_a_bad_table_clears_no_reader_in_another_repository_and_declaring_it_does(world, outcomes):
+    company, rest = with_bad_revenue(world, outcomes), [STAGING[0], STAGING[3]]
+    release(company, company.staging, rest)
+    company.run(company.staging)
+    company.run(company.marts)
+    assert company.verdicts("mart.revenue", "mart.live") == "bad_input bad_input"
+    assert not world.status("stg.orders").ok
+    assert company.reason("stg.orders").endswith(
+        "If another tool loads it, declare it as a source in acme-analytics/ecommerce-demo (production)."
+    )
+    release(company, company.staging, [*rest, MARTS[0]])
+    assert company.verdicts("stg.orders", "mart.revenue") == "no_checks passing"
+
+
+def test_deleting_a_good_table_closes_no_gate(company):
+    release(company, company.staging, [STAGING[0], STAGING[3]])
+    company.run(company.marts)
+    assert company.verdicts("stg.orders", "mart.revenue") == "no_checks passing"
+
+
+def test_a_table_that_is_redefined_as_a_view_stays_a_table_until_it_is_built(world):
+    company = with_bad_revenue(world)
+    company.run(company.staging)
+    release(company, company.marts, [MARTS[0], table("mart.revenue", on=["stg.orders"], relationType="VIEW")])
+    assert company.verdicts("mart.revenue") == "bad_input"
+    company.run(company.marts)
+    assert company.verdicts("mart.revenue") == "no_checks"
+
+
+def test_a_view_that_is_redefined_as_a_table_stays_a_view_until_it_is_built(company):
+    company.run(company.staging, BAD_ORDERS)
+    release(company, company.marts, [MARTS[0], table("mart.live", on=["stg.orders"])])
+    assert company.verdicts("mart.live") == "bad_input"
+
+
+def test_moving_a_table_to_another_repository_does_not_clear_it(world):
+    company = with_bad_revenue(world, {"raw": "FAILED"})
+    release(company, company.staging, [STAGING[0], STAGING[3]])
+    release(company, company.marts, [*STAGING[:2], *MARTS[1:]])
+    assert company.verdicts("stg.orders", "mart.revenue") == "bad_input bad_input"
+
+
+def test_a_mute_tells_two_projects_tables_apart_by_their_full_names(world):
+    company, own = Company(world, [table("stg.orders"), table("other.stg.orders")]), f"{PROJECT}.stg.orders"
+    company.run(company.staging, {"other.stg.orders": BROKEN_QUERY, own: BROKEN_QUERY})
+    company.mute("other.stg.orders", accept=True)
+    assert (world.status("other.stg.orders").ok, world.status(own).ok) == (True, False)

@@ -90,7 +90,7 @@ def _below_failures(health: Health) -> set[str]:
         if problem.gates and problem.outcome and (step := lineage.node(problem.subject)):
             for failing in lineage.tables_of([step]):
                 for reader in (lineage.tables[child] for child in lineage.graph.children[failing]):
-                    if reaches(problem.suites, lineage.tables[failing], reader.homes or reader.known_in):
+                    if reaches(problem.suites, lineage.tables[failing], reader.builders or reader.known_in):
                         readers.add(reader.id)
     return lineage.graph.downstream(readers)
 

@@ -57,8 +57,13 @@ class Mute(Struct, frozen=True):
     followed: Mapping[str, str] = {}  # the key of each unique key that the mute matched, by its name at the time
 
     def covers(self, name: str, key: str | None = None) -> bool:
-        is_named = name not in self.followed and globs(self.pattern).match(name) is not None
+        is_named = name not in self.followed and is_match(self.pattern, name, key)
         return is_named or key in self.followed.values()
+
+
+def is_match(pattern: str, name: str, key: str | None) -> bool:
+    """A mute's pattern is a glob on names. A table's full name tells two projects' tables apart."""
+    return globs(pattern).match(name) is not None or (key is not None and pattern.casefold() == key.casefold())
 
 
 class RecordingFailure(Struct, frozen=True):
@@ -74,7 +79,7 @@ class State(Struct, frozen=True, dict=True):
     code: Mapping[str, Code] = {}  # by step
     # By table: inputs that its last build read and its definition no longer has.
     other_inputs: Mapping[str, tuple[str, ...]] = {}
-    views: tuple[str, ...] = ()  # the tables whose last build made a view
+    built_as_view: Mapping[str, bool] = {}  # by table: whether its last good build made a view
     durations: Mapping[str, tuple[tuple[datetime, datetime], ...]] = {}  # each workflow's newest starts and ends
     runs: Mapping[str, RunSummary] = {}  # the last run of each workflow, and the runs that other fields refer to
     # What the source said when we last read it.

@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec import Struct
 
-from assertflow.model.doubts import Doubt
+from assertflow.model.doubts import Doubt, way_out
 from assertflow.model.flaws import Flaw, Flaws
 from assertflow.model.lineage import CheckNode, TableNode
 from assertflow.model.problems import Kind, Problem
@@ -106,4 +106,4 @@ def _inherited(table: TableNode, flaw: Flaw) -> str:
         return f"Upstream: {flaw.now.removesuffix('.')}."
     if table.is_view:
         return f"It reads a table that was last built while {flaw.was}. Build that table again, from good inputs."
-    return f"It was last built while {flaw.was}. Build it again, from good inputs."
+    return f"It was last built while {flaw.was}. {way_out(table)}"

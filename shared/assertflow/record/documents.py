@@ -192,6 +192,9 @@ class Documents:
             with suppress(Conflict, Unavailable):
                 self.store.commit(writes[0], None, writes[1:])
 
+    def forget(self, kind: str, names: Iterable[str]) -> None:
+        self.delete(f"{kind}/{name}" for name in names)
+
     def token(self) -> str:
         return f"{self.clock.random.getrandbits(96):024x}"
 

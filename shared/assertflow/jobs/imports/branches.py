@@ -70,6 +70,9 @@ class BranchRuns:
         for parts in runs.values():
             for code, part in parts.items():
                 by_host.setdefault(code, []).append(part)
+        notes = _notes(job, self._index, self._reader.repository)
+        unfinished = {run for run, parts in runs.items() if any(part.unfinished for part in parts.values())}
+        job.record.documents.forget(notes, unfinished)  # an earlier reading may have had only the finished steps
         edits = [(code, partial(_note_waiting, own)) for code, own in by_host.items()][1:]  # so no gate opens meanwhile
         edits += [(code, partial(_add, job, own)) for code, own in by_host.items()]
         for code, edit in edits:
@@ -77,9 +80,8 @@ class BranchRuns:
             job.report.suites[code] = suite.name
             with job.recording(suite):
                 self.hosts[code] = job.change(self.hosts[code], suite, edit)
-        done = {run: bool(parts) for run, parts in runs.items() if not any(part.unfinished for part in parts.values())}
         if self._knows_what_is_watched:
-            job.record.documents.remember(_notes(job, self._index, self._reader.repository), done)
+            job.record.documents.remember(notes, {run: bool(runs[run]) for run in runs if run not in unfinished})
 
     def _recorded_steps(self, code: str, invocation: Invocation) -> set[str]:
         """The steps of the run that the environment has already."""

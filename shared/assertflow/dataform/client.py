@@ -150,8 +150,13 @@ class DataformClient(_Client):
         return self._get(_path("workflowInvocations", invocation_id), Invocation)
 
     def invocation_actions(self, invocation_id: str) -> Sequence[InvocationAction]:
-        pages = self._pages(_path("workflowInvocations", invocation_id) + ":query", {"fields": self._action_fields})
-        return [each for page in pages for each in page.workflow_invocation_actions]
+        return [action for page in self.pages_of_actions(invocation_id) for action in page]
+
+    def pages_of_actions(self, invocation_id: str) -> Iterator[Sequence[InvocationAction]]:
+        for page in self._pages(
+            _path("workflowInvocations", invocation_id) + ":query", {"fields": self._action_fields}
+        ):
+            yield page.workflow_invocation_actions
 
     def compilation(self, compilation_id: str) -> Compilation:
         return self._get(_path("compilationResults", compilation_id), Compilation)

@@ -145,7 +145,7 @@ def to_selection(config: InvocationConfig, definitions: Definitions) -> Selectio
 def to_run(
     repository: Repository,
     invocation: Invocation,
-    actions: Sequence[InvocationAction],
+    actions: Iterable[InvocationAction],
     definitions: Definitions,
     commit: str = "",
 ) -> Run:
@@ -191,7 +191,8 @@ def to_run(
         commit=commit,
         job_ids=job_ids,
     )
-    held = _held_steps(invocation, mapped, without_result | without_build, lists_actions=bool(actions))
+    states = without_result | without_build
+    held = _held_steps(invocation, mapped, states, lists_actions=bool(results or builds or states))
     steps = definitions.checks.keys() | definitions.enabled_builds if held else ()
     return with_blame(mapped, {key: state for key, state in held.items() if key in steps})
 

@@ -1,7 +1,6 @@
 """Handles a run's event: records the run, alerts, and delivers."""
 
-from collections.abc import Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import date, timedelta
 
@@ -30,7 +29,7 @@ VISIBLE_WITHIN = timedelta(minutes=10)
 _NOT_ENDED = ("RUN_NOT_VISIBLE", "RUN_NOT_ENDED")
 DELIVERY_SECONDS = 30  # results that are not delivered in this time stay pending
 
-Actions = Future[Sequence[InvocationAction]]
+Actions = Iterator[InvocationAction]
 
 
 def ingest(job: Job, event: RunEnded) -> None:
@@ -40,7 +39,7 @@ def ingest(job: Job, event: RunEnded) -> None:
 
     # 1. Read the run, its actions and the record at once. The event names the likely environment, but is only a hint.
     ended, likely = clock.start(lambda: _ended(job, client, event)), _likely_suite(event)
-    actions = clock.start(lambda: client.invocation_actions(event.invocation_id)) if likely else None
+    actions = clock.read_ahead(client.pages_of_actions(event.invocation_id)) if likely else None
     snapshot = job.record.look(likely, _likely_days(event), to_deliver=True) if likely else None
     try:
         candidate = _placed(job, reader, event, ended.result())
@@ -93,11 +92,11 @@ def _deliver(job: Job, snapshots: Sequence[Snapshot]) -> None:
 
 def _read(client: DataformClient, importer: Importer, candidate: Candidate, early: Actions | None) -> Run:
     definitions = importer.definitions(candidate)
-    actions = early.result() if early and not early.exception() else []
-    run = importer.to_run(candidate, definitions, actions) if actions else None
-    if run is None or run.unfinished:  # actions that were read early may date from before the run's end
-        return importer.to_run(candidate, definitions, client.invocation_actions(candidate.invocation.id))
-    return run
+    with suppress(AssertflowError):  # actions that were read early may date from before the run's end
+        run = importer.to_run(candidate, definitions, early) if early else None
+        if run and (run.results or run.builds) and not run.unfinished:
+            return run
+    return importer.to_run(candidate, definitions, client.invocation_actions(candidate.invocation.id))
 
 
 def _record(job: Job, importer: Importer, candidate: Candidate, run: Run | None, run_id: str) -> Snapshot:

@@ -2,11 +2,11 @@
 
 import random
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from copy import copy
 from datetime import UTC, datetime, timedelta
-from typing import Self, TypeVar
+from typing import Generic, NamedTuple, Self, TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
@@ -19,6 +19,11 @@ MAX_IN_FLIGHT = 8
 MAX_ATTEMPTS = 6
 FIRST_BACKOFF_SECONDS = 0.2
 MAX_RETRY_AFTER_SECONDS = 120
+
+
+class _Page(NamedTuple, Generic[T]):
+    items: Sequence[T]
+    following: "Future[_Page[T]] | None"
 
 
 class Clock:
@@ -59,6 +64,20 @@ class Clock:
 
         threading.Thread(target=run, daemon=True).start()
         return future
+
+    def read_ahead(self, pages: Iterator[Sequence[T]]) -> Iterator[T]:
+        """Begin to read the pages beside the caller, who can work on each page while the next is on its way."""
+
+        def read() -> _Page[T]:
+            items = next(pages, None)
+            return _Page((), None) if items is None else _Page(items, self.start(read))
+
+        def in_order(upcoming: Future[_Page[T]] | None) -> Iterator[T]:
+            while upcoming:
+                items, upcoming = upcoming.result()
+                yield from items
+
+        return in_order(self.start(read))
 
     def map(self, work: Callable[[T], R], items: Iterable[T], at_once: int = MAX_IN_FLIGHT) -> list[R]:
         """Do the work on a few items at a time. After an error no more is begun, and none is left running."""

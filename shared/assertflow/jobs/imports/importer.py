@@ -1,6 +1,6 @@
 """Reads one Dataform environment's runs and definitions into the record."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from datetime import timedelta
@@ -92,9 +92,11 @@ class Importer:
             return self._reader.definitions(candidate.compilation.id)
         return None
 
-    def to_run(self, candidate: Candidate, definitions: Definitions | None, actions: Sequence[InvocationAction]) -> Run:
-        ran = definitions or self._stand_in_for_expired(candidate, actions)
-        return to_run(self._reader, candidate, ran, actions, is_inferred=definitions is None)
+    def to_run(self, candidate: Candidate, definitions: Definitions | None, actions: Iterable[InvocationAction]) -> Run:
+        if definitions:
+            return to_run(self._reader, candidate, definitions, actions, is_inferred=False)
+        listed = list(actions)
+        return to_run(self._reader, candidate, self._stand_in_for_expired(candidate, listed), listed, is_inferred=True)
 
     def record(
         self,
@@ -223,7 +225,7 @@ def to_run(
     reader: Reader,
     candidate: Candidate,
     definitions: Definitions,
-    actions: Sequence[InvocationAction],
+    actions: Iterable[InvocationAction],
     *,
     is_inferred: bool,
 ) -> Run:

@@ -18,7 +18,7 @@ from assertflow.model.monitors.observations import Obstacle
 from assertflow.model.monitors.rhythm import with_arrivals
 from assertflow.model.monitors.targets import Role, Target, targets_of
 from assertflow.model.wording import counted
-from assertflow.record.builds import LEARNED_KEY, Learned, new_builds
+from assertflow.record.builds import LEARNED_KEY, Builds, Learned, new_builds
 from assertflow.record.documents import Change, Packed
 from assertflow.record.histories import KEYS, NO_HISTORY, TableHistories, unpacked_if_whole
 from assertflow.record.snapshot import Snapshot
@@ -72,9 +72,9 @@ def _monitor(job: Job, snapshots: Sequence[Snapshot], endpoint: str | None) -> N
     targets = {key: target for own in by_environment.values() for key, target in own.items()}
 
     builds, now_learned = new_builds(job.record, snapshots, learned)
-    for key, arrivals in builds.items():
+    for key in builds.places:
         if key in targets and targets[key].role is Role.BUILT:
-            histories.edit(key, partial(with_arrivals, new=arrivals))
+            histories.edit(key, partial(_with_builds, builds, key))
     saved = job.export.read_if_saved(FILE_NAME, SavedTables) if job.export else None
     for key, table in (saved or {}).items():
         if key in targets:
@@ -93,6 +93,11 @@ def _monitor(job: Job, snapshots: Sequence[Snapshot], endpoint: str | None) -> N
         for destination in job.destinations:
             if (destination.id, "") not in job.failed_deliveries:
                 destination.take_loads(own, documents)
+
+
+def _with_builds(builds: Builds, table: str, history: TableHistory) -> TableHistory:
+    arrivals = list(builds.of(table))
+    return with_arrivals(history, arrivals) if arrivals else history
 
 
 def _built_elsewhere(job: Job, snapshots: Sequence[Snapshot]) -> set[str]:

@@ -13,7 +13,7 @@ from assertflow.record.record import Record
 from assertflow.record.snapshot import Snapshot
 
 DAYS_PER_DROP = 30
-RUNS_PER_PACK = 200
+RUNS_PER_PACK = 100
 
 
 def tidy(record: Record, snapshot: Snapshot, history_days: int | None) -> Snapshot:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from datetime import date, datetime
+from itertools import groupby
 from typing import Self
 
 from msgspec.structs import replace
@@ -25,7 +26,7 @@ from assertflow.support.memo import Memo
 
 MAX_CACHED_BYTES = 96 * 2**20
 DAYS_PER_READ = 5
-RUNS_PER_READ = 200
+RUNS_PER_READ = 1000
 MAX_REREADS = 5
 NO_DEFINITIONS = Definitions(complete=False)
 
@@ -178,21 +179,27 @@ class Record:
         }
 
     def history(
-        self, snapshot: Snapshot, days: Iterable[date] | None = None, but: Collection[str] = (), *, masks: bool = True
+        self,
+        snapshot: Snapshot,
+        days: Iterable[date] | None = None,
+        but: Collection[str] = (),
+        *,
+        masks: bool = True,
+        runs_per_read: int = RUNS_PER_READ,
     ) -> Iterator[PackedRun]:
-        """The journal, or some days of it, newest first. Only a few hundred runs are in memory at once."""
+        """The journal, or some days of it, newest first. Only the runs of one read are in memory at once."""
         code, known = snapshot.code, snapshot.environment.days
         held = sorted(
             (day for day in (known if days is None else days) if day in known and known[day].runs), reverse=True
         )
         for at in range(0, len(held), DAYS_PER_READ):
             entries = self._entries(code, held[at : at + DAYS_PER_READ])
-            ids = [run_id for run_id in entries if run_id not in but]
-            ids.sort(key=lambda run_id: (entries[run_id].started_at, run_id), reverse=True)
-            for first in range(0, len(ids), RUNS_PER_READ):
-                wanted = {run_id: entries[run_id] for run_id in ids[first : first + RUNS_PER_READ]}
-                runs = self._read_runs(code, wanted, masks)
-                yield from sorted(runs, key=lambda run: (run.summary.started_at, run.summary.id), reverse=True)
+            wanted = {run_id: entry for run_id, entry in entries.items() if run_id not in but}
+            for some in _newest_first(wanted, runs_per_read):
+                runs = self._read_runs(code, some, masks)
+                runs.sort(key=lambda run: (run.summary.started_at, run.summary.id))
+                while runs:
+                    yield runs.pop()
 
     def read_days(
         self, code: str, days: Sequence[date], is_wanted: Callable[[str], bool], masks: bool = True
@@ -272,3 +279,16 @@ class Record:
         after = Snapshot(self.documents, draft.code, found)
         after.environment = draft.environment
         return after
+
+
+def _newest_first(entries: Mapping[str, Entry], least: int) -> Iterator[dict[str, Entry]]:
+    """The entries in groups of at least so many runs. A group ends with a page, so that a page is read once."""
+    group: dict[str, Entry] = {}
+    in_order = sorted(entries.items(), key=lambda pair: (pair[1].started_at, pair[0]), reverse=True)
+    for _, of_page in groupby(in_order, key=lambda pair: pair[1].page):
+        group.update(of_page)
+        if len(group) >= least:
+            yield group
+            group = {}
+    if group:
+        yield group

@@ -96,7 +96,7 @@ def _monitor(job: Job, snapshots: Sequence[Snapshot], endpoint: str | None) -> N
 
 
 def _with_builds(builds: Builds, table: str, history: TableHistory) -> TableHistory:
-    arrivals = list(builds.of(table))
+    arrivals = builds.of(table)
     return with_arrivals(history, arrivals) if arrivals else history
 
 

@@ -133,10 +133,11 @@ def _bigquery_has_everything_once(scenario, project, code):
     def rows(view):
         return [row for row in scenario.bigquery.rows(view) if row["environment_id"] == code]
 
-    def shows_once(what, view, columns, rows_of):
+    def shows_once(what, view, columns, rows_of, left_over=()):
         shown = Counter((row["run_id"].rpartition("/")[2], *map(row.get, columns)) for row in rows(view))
         needed = Counter(row for run in recorded.runs[code] for row in rows_of(run, _steps_due(recorded, code, run)))
         possible = needed | Counter(row for run in from_branches for row in rows_of(run, run.attempts))
+        possible |= Counter(left_over)
         problem = f"{shown - possible} too many, and {needed - shown} too few"
         assert needed <= shown <= possible, f"BigQuery does not show each {what} once: {problem}"
 
@@ -150,7 +151,9 @@ def _bigquery_has_everything_once(scenario, project, code):
         ]
 
     recorded, from_branches = scenario.watch.recorded, [run for run in project.runs.values() if not run.environment]
-    shows_once("result", "check_results", ["check_name", "outcome", "started_at"], results)
+    # A new record may give a branch's step to another environment, and then never replaces the lost record's skip.
+    skips = [(run.id, run.shown_late, "skipped", None) for run in from_branches if scenario.counts["lost states"]]
+    shows_once("result", "check_results", ["check_name", "outcome", "started_at"], results, skips)
     shows_once("build", "table_builds", ["table_name", "outcome"], builds)
     shows_once("run", "runs", ["state"], lambda run, keys: [(run.id, run.state)])
     stored = {(row["check_name"], row["query"]) for row in rows("checks") if row["enabled"]}

@@ -152,7 +152,8 @@ class Project:
         """A step on which nothing waits still shows as running, for a while after its run has ended."""
         awaited = {name for step in steps.values() for name in step.depends_on}
         if last := [attempt.step.name for attempt in (*run.results, *run.builds) if attempt.step.name not in awaited]:
-            name, actions = self._random.choice(last).partition(".")[2], self.repository.actions[run.id]
+            run.shown_late = self._random.choice(last)
+            name, actions = run.shown_late.partition(".")[2], self.repository.actions[run.id]
             self.repository.actions[run.id] = [
                 {"target": action["target"], "state": "RUNNING"} if action["target"]["name"] == name else action
                 for action in actions

@@ -3,7 +3,10 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from assertflow.dataform import mapping
+from assertflow.record.draft import Draft
 from tests.standins.dataform import assertion, table
 
 
@@ -33,3 +36,34 @@ def test_only_two_large_replies_are_in_memory_at_once(world):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda _: api.compilation_actions(compilation, convert), range(8)))
     assert (len(most), max(most) <= 2) == (8, True)
+
+
+@pytest.mark.parametrize("source", [{}, {"gitCommitish": "hotfix"}])
+@pytest.mark.parametrize("job", ["events", "sync"])
+def test_only_two_large_compilations_are_read_and_not_yet_recorded(world, monkeypatch, job, source):
+    def actions(number):
+        return [assertion("checks.a", sql=f"SELECT {number}")]
+
+    monkeypatch.setattr("assertflow.dataform.reader.LARGE_DEFINITIONS_BYTES", 0)
+    monkeypatch.setattr("assertflow.jobs.imports.batches.BATCH_DEFINITIONS_BYTES", 0)
+    world.configure(blindata=None)
+    world.repository.release(actions(0), at=world.ago(hours=1))
+    world.sync()
+    runs = [world.repository.run(compilation=world.repository.compile(actions(n + 1), **source)) for n in range(8)]
+    read, recorded, waiting, write = set(), set(), [], Draft.write
+
+    def note_read(request, phase):
+        if "compilationResults" in request.path and request.path.endswith(":query"):
+            read.add(request.path)
+            waiting.append(len(read) - len(recorded))
+
+    def note_written(draft, packed):
+        packed = list(packed)
+        recorded.update(run.summary.id for run in packed)
+        write(draft, packed)
+
+    world.dataform.fault, world.dataform.latency_seconds = note_read, 0.02
+    monkeypatch.setattr(Draft, "write", note_written)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda run: world.ingest(run, None), runs)) if job == "events" else world.sync()
+    assert (len(recorded), max(waiting) <= 2) == (8, True)

@@ -104,8 +104,8 @@ class Functions:
                 self._scheduler.spawn(deliver, after=self._random.choice([0.2, 1, 5, 200]) * self._random.random())
 
     def _event(self, run_id, entry):
-        if self._push("event", on_completion, entry):
-            promises.after_event(self._scenario, run_id)
+        if began := self._push("event", on_completion, entry):
+            promises.after_event(self._scenario, run_id, began)
 
     def _push(self, author, handler, body, attempts=3):
         """Returns when the attempt began that finished, if one did."""

@@ -87,14 +87,19 @@ class RouteWatch:
             is_true = any(_may_end(key, ending, moment) for ending in endings for moment in moments)
             assert is_true, f"{self.route} was wrongly told that {key} is {endings}"
 
-    def after_event(self, run):
-        """The event of a run announces each failure in its environment that the run was the first to show."""
+    def after_event(self, run, began):
+        """The event of a run announces each failure in its environment that the run was the first to show.
+
+        Of a run from a branch, the event answers for the steps that were watched when the event began.
+        """
+        watched = next((moment.watched for moment in reversed(self._moments) if moment.at <= began), ())
         moments = [moment for moment in self._moments if run.id in moment.runs]
         starts = {attempt.started_at for attempt in run.attempts.values()}
         codes = {code for code, runs in self._scenario.watch.recorded.runs.items() if run in runs}
         for key, problem in moments[0].problems.items() if moments else ():
             is_new = problem.outcome and problem.since in starts and problem.run and run.id in problem.run.id
             is_own = is_new and any(suite.code in codes for suite in problem.suites)
+            is_own = is_own and (run.environment or key_of(problem.subject.key) in watched)
             if is_own and all(self._must_hear(moment.problems.get(key), problem.run) for moment in moments):
                 assert key in self._members, f"the event of {run} did not announce {key} to {self.route}"
 

@@ -8,10 +8,10 @@ from tests.simulation import destinations
 from tests.simulation.steps import BUILDERS
 
 
-def after_event(scenario, run_id):
+def after_event(scenario, run_id, began):
     for run in (project.runs[run_id] for project in scenario.projects if run_id in project.runs):
         for route in scenario.watch.routes if scenario.watch.can_read else ():
-            route.after_event(run)
+            route.after_event(run, began)
 
 
 def after_sync(scenario, began):

@@ -7,7 +7,8 @@ from assertflow.jobs.imports import branches
 from assertflow.migration.format1.suite import LedgerSuite
 from assertflow.migration.format2 import alerts as old_alerts
 from assertflow.record import draft, rebuild
-from assertflow.record.documents import Packed
+from assertflow.record.shapes import environment_key
+from assertflow.record.snapshot import Snapshot
 from assertflow.support.errors import Damaged
 from tests.simulation.plan import BLINDATA
 from tests.simulation.sabotage import around, caught
@@ -65,12 +66,13 @@ def test_keeping_the_times_that_a_fast_clock_stored(patch):
 
 @caught("exits 0 on a damaged record", DAMAGE | {"has_marts": True, "damaged_kind": "environment"})
 def test_leaving_out_an_environment_that_cannot_be_read(patch):
-    @around(patch, Packed, "__bool__")
-    def only_if_readable(exists, packed):
+    def is_readable(snapshot):
         try:
-            return exists(packed) and packed.unpack(object) is not None
+            return snapshot.packed(environment_key(snapshot.code)).unpack(object) is not None
         except Damaged:
             return False
+
+    patch(Snapshot, "exists", property(is_readable))
 
 
 @caught("status shows|is trusted", DAMAGE | {"has_marts": True, "damaged_kind": "environment"})

@@ -12,7 +12,7 @@ from typing import Protocol, TypeVar
 from msgspec import Struct
 
 from assertflow.config.settings import SEGMENT
-from assertflow.model import to_milliseconds
+from assertflow.model import EPOCH, to_milliseconds
 from assertflow.support.errors import NotFound, Refused
 
 T = TypeVar("T")
@@ -165,8 +165,7 @@ class Invocation(Resource, frozen=True):
     def started_at(self) -> datetime:
         if self.invocation_timing.start_time:
             return parse_time(self.invocation_timing.start_time)
-        seconds = self.id.partition("-")[0]  # an ID begins with the second in which its run was made
-        return datetime.fromtimestamp(int(seconds) if seconds.isdecimal() else 0, UTC)
+        return time_in_id(self.id) or EPOCH
 
     @property
     def finished_at(self) -> datetime:

@@ -1,7 +1,8 @@
 """Reads a repository's compilations. They never change, so each is read once."""
 
+import threading
 from collections.abc import Callable, Mapping
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from copy import copy
 from typing import Any, Self, TypeVar
 
@@ -12,8 +13,10 @@ from assertflow.dataform import environments, mapping
 from assertflow.dataform.api import Compilation, CompiledAction, DataformApi, RepositoryInfo, WorkflowConfig
 from assertflow.model import Definitions
 from assertflow.model.checks import fingerprint
+from assertflow.support.clock import Clock
 from assertflow.support.errors import Denied, NotFound
 from assertflow.support.memo import Memo
+from assertflow.support.memory import LARGE_COMPILATIONS_AT_ONCE, LARGE_DEFINITIONS_BYTES, turn
 
 T = TypeVar("T")
 
@@ -33,6 +36,8 @@ class Compilations:
         self.contents = Memo[str](MAX_CACHED_COMPILATIONS)  # by compilation: the hash of its actions
         self.steps = Memo[mapping.Step](MAX_CACHED_BYTES, mapping.Step.size)  # by the hash of the compiled action
         self.definitions = Memo[Definitions](MAX_CACHED_BYTES, Definitions.size)  # by the hash of the actions
+        self.largest: dict[str, int] = {}  # by repository: the size of the largest definitions that we have read
+        self.turns = threading.BoundedSemaphore(LARGE_COMPILATIONS_AT_ONCE)
 
 
 class Reader:
@@ -99,9 +104,18 @@ class Reader:
         """One that another process has read."""
         self._compilations.headers.put((self.repository.name, compilation.id), compilation)
 
+    def may_be_large(self, compilation_id: str) -> bool:
+        """Whether reading the compilation may take much memory, as we assume of a repository that is new to us."""
+        largest = self._compilations.largest.get(self.repository.name)
+        return not self._known(compilation_id) and (largest is None or largest > LARGE_DEFINITIONS_BYTES)
+
+    def turn_to_read(self, compilation_id: str, clock: Clock) -> AbstractContextManager[None]:
+        """Hold this until the run is recorded, since a compilation's vars can change all of its SQL."""
+        return turn(self._compilations.turns, clock) if self.may_be_large(compilation_id) else nullcontext()
+
     def definitions(self, compilation_id: str) -> Definitions:
         memory, name = self._compilations, (self.repository.name, compilation_id)
-        if known := memory.definitions.find(memory.contents.find(name)):
+        if known := self._known(compilation_id):
             return known
 
         def to_step(action: CompiledAction) -> tuple[str, mapping.Step]:
@@ -111,7 +125,13 @@ class Reader:
         is_complete = not self.compilation(compilation_id).compilation_errors
         steps = dict(self.api.compilation_actions(compilation_id, to_step))
         content = memory.contents.put(name, fingerprint((sorted(steps), is_complete)))
-        return memory.definitions.get(content, lambda: mapping.from_steps([*steps.values()], is_complete=is_complete))
+        read = memory.definitions.get(content, lambda: mapping.from_steps([*steps.values()], is_complete=is_complete))
+        memory.largest[self.repository.name] = max(read.size(), memory.largest.get(self.repository.name, 0))
+        return read
+
+    def _known(self, compilation_id: str) -> Definitions | None:
+        memory = self._compilations
+        return memory.definitions.find(memory.contents.find((self.repository.name, compilation_id)))
 
     def _once(self, name: str, read: Callable[[], T]) -> T:
         """In Python 3.11 a cached_property would have every repository wait for this one's call."""

@@ -1,8 +1,9 @@
 """Handles a run's event: records the run, alerts, and delivers."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import date, timedelta
+from functools import partial
 
 from assertflow.dataform import mapping
 from assertflow.dataform.api import Invocation, InvocationAction, time_in_id
@@ -52,13 +53,13 @@ def ingest(job: Job, event: RunEnded) -> None:
         return
     importer = Importer(job, reader, candidate.environment, snapshot)
 
-    with importer.recording():
-        # 2. Map the run, unless it is in the record already.
-        run = _read_if_new(job, client, event, importer, candidate, actions)
+    with importer.recording(), ExitStack() as turn:
+        # 2. Map the run, unless it is in the record already. Large compilations take turns until they are recorded.
+        run = _read_if_new(job, client, event, importer, candidate, actions, turn)
 
         # 3. Record the run, and then alert. No destination holds up either step.
         before = importer.seen
-        recorded = clock.start(lambda: _record(job, importer, candidate, run, _run_id(event)))
+        recorded = clock.start(partial(_record, job, importer, candidate, run, _run_id(event), turn.pop_all()))
         alerted = clock.start(
             lambda: alert(job, [recorded.result().code, *importer.apart], _run_id(event), recorded.result().index)
         )
@@ -71,12 +72,19 @@ def ingest(job: Job, event: RunEnded) -> None:
 
 
 def _read_if_new(
-    job: Job, client: DataformClient, event: RunEnded, importer: Importer, candidate: Candidate, early: Actions | None
+    job: Job,
+    client: DataformClient,
+    event: RunEnded,
+    importer: Importer,
+    candidate: Candidate,
+    early: Actions | None,
+    turn: ExitStack,
 ) -> Run | None:
     entry = importer.seen.day(candidate.invocation.started_at.date()).get(_run_id(event))
     if entry and not entry.is_from_branch:
         return None
     try:
+        turn.enter_context(importer.turn_to_read(candidate))
         return with_counts(job, event.repository, _read(client, importer, candidate, early), importer.seen)
     except NotFound as error:
         raise _gone(job, event, error) from None
@@ -99,7 +107,9 @@ def _read(client: DataformClient, importer: Importer, candidate: Candidate, earl
     return importer.to_run(candidate, definitions, client.invocation_actions(candidate.invocation.id))
 
 
-def _record(job: Job, importer: Importer, candidate: Candidate, run: Run | None, run_id: str) -> Snapshot:
+def _record(
+    job: Job, importer: Importer, candidate: Candidate, run: Run | None, run_id: str, turn: ExitStack
+) -> Snapshot:
     """`run` is None if the run is already recorded. The run may still need to be queued for a destination."""
     invocation, destinations = candidate.invocation, [destination.id for destination in job.destinations]
 
@@ -111,10 +121,11 @@ def _record(job: Job, importer: Importer, candidate: Candidate, run: Run | None,
         if draft.added or reading.missed_events:
             reading.missed_events, reading.event_at = 0, max(reading.event_at, invocation.finished_at)
 
-    if run:
-        importer.record([(candidate, run)], lambda draft, run: destinations, finish)
-    else:
-        importer.change(finish)
+    with turn:
+        if run:
+            importer.record([(candidate, run)], lambda draft, run: destinations, finish)
+        else:
+            importer.change(finish)
     if not job.report.runs["imported"]:
         job.report.runs.add("alreadyImported")
     return importer.seen
@@ -197,8 +208,9 @@ def _ingest_unnamed(job: Job, reader: Reader, event: RunEnded, candidate: Candid
     if candidate.compilation.git_commitish:
         try:
             branches = BranchRuns(job, reader)
-            parts = branches.read(candidate)
-            branches.record({candidate.invocation.id: parts})
+            with reader.turn_to_read(candidate.compilation.id, job.clock):
+                parts = branches.read(candidate)
+                branches.record({candidate.invocation.id: parts})
         except AssertflowError:
             _note_unplaced(job, event, None)
             raise

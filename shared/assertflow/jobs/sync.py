@@ -21,7 +21,7 @@ STEP_SHARE = 0.75  # a step's share of the time left, so that a step that hangs 
 
 def sync(job: Job, *, by_timer: bool = False, full: bool = False) -> None:
     sources = _import_news(_for_step(job), by_timer)
-    _step(job, lambda job: alert(job, job.watched(job.record.index())))
+    _step(job, _alert_of_news)
     _step(job, lambda job: _import_backlog(job, sources, by_timer))
     environments = _look_at_environments(job)
     _step(job, lambda job: deliveries.deliver_everything(job, environments, full=full))
@@ -82,6 +82,12 @@ def _required(job: Job, repository: Repository) -> Iterator[None]:
             yield
     except OutOfTime as error:
         job.report.fail(error)
+
+
+def _alert_of_news(job: Job) -> None:
+    if job.routes.all:
+        index = job.record.index()
+        alert(job, job.watched(index), None, index)
 
 
 def _import_backlog(job: Job, sources: Sequence[RepositoryImport], by_timer: bool) -> None:

@@ -8,6 +8,8 @@ from assertflow.support.clock import Clock
 
 LARGE_REPLY_BYTES = 2**20
 LARGE_RUN_STEPS = 2000
+LARGE_DEFINITIONS_BYTES = 5 * 2**20
+LARGE_COMPILATIONS_AT_ONCE = 2
 
 LARGE_REPLIES = threading.BoundedSemaphore(2)  # the other replies wait in their sockets
 LARGE_COMMITS = threading.BoundedSemaphore(1)

@@ -86,6 +86,9 @@ class Importer:
 
         self.seen = self._job.change(self.seen, self.suite, whole)
 
+    def turn_to_read(self, candidate: Candidate) -> AbstractContextManager[None]:
+        return self._reader.turn_to_read(candidate.compilation.id, self._job.clock)
+
     def definitions(self, candidate: Candidate) -> Definitions | None:
         """The definitions that the run used. None if the run's compilation has expired."""
         with suppress(NotFound):

@@ -3,7 +3,6 @@
 from msgspec import Struct
 
 AUDIT_KEYS = ("assertions", "audits")
-SCHEDULE_KEYS = ("cron", "cron_tz", "interval_unit", "start", "end", "allow_partials")
 
 
 class Keys(Struct, frozen=True):

@@ -37,7 +37,7 @@ class Faults:
         self.down = None  # the name of a service that refuses every call
         self.disorderly = False  # a write may have gone unrecorded, or landed out of turn
         self.may_repeat_alerts = False
-        self.lost_answers = Counter()  # by route
+        self.silent_routes = set()  # the routes that have left a post unanswered
 
     @contextmanager
     def paused(self):
@@ -86,7 +86,7 @@ class Worker:
         except httpx.ReadTimeout:
             if isinstance(server, Chat):
                 self._faults.may_repeat_alerts = True
-                self._faults.lost_answers[name] += 1
+                self._faults.silent_routes.add(name)
             raise
         return httpx.Response(reply[0], content=reply[1])
 

@@ -67,8 +67,8 @@ class Functions:
         self.command("mute", add)
 
     def probe_silent_routes(self):
-        """A route that has left an alert unanswered three times gets it no more, until `doctor --probe` is answered."""
-        for route in [route for route, times in self._scenario.faults.lost_answers.items() if times >= 3]:
+        """On a quiet route, an alert that was given up as unanswered waits for `doctor --probe`."""
+        for route in sorted(self._scenario.faults.silent_routes):
             self._scenario.counts["routes probed"] += 1
             self.command("probe", lambda job, route=route: send_unconfirmed_again(job.record.documents, route))
 

@@ -38,6 +38,7 @@ resource "google_cloudfunctions2_function" "connector" {
       ASSERTFLOW_SETTINGS        = jsonencode(local.settings)
       ASSERTFLOW_TIMEOUT_SECONDS = var.functions.timeout_seconds
       THREADS                    = local.concurrency # else requests queue behind 4 threads while their timeout runs
+      MALLOC_ARENA_MAX           = "1"               # else each thread keeps the memory that it has freed
       LOG_EXECUTION_ID           = "true"            # Google adds it otherwise, and every plan shows a change
     }
 

@@ -22,6 +22,7 @@ from tests.world import STATE, SUITE
 LATENCY_SECONDS = 0.025
 HERE = Path(__file__).parent
 TEMPLATE_TIME = datetime(2020, 1, 1, tzinfo=UTC)
+VAR = "${vars.run}"  # in SQL, this becomes the compilation's ID, as a var that Airflow sets for each run would
 COLUMNS = ("qualityCheckCode", "metric", "totalElements", "startedAt", "finishedAt", "description")
 KEY_SQL = """SELECT * FROM (
   SELECT id, COUNT(1) AS index_row_count
@@ -48,7 +49,8 @@ class QuickDataform(Dataform):
         if key not in self._pages:
             self._pages[key] = super().answer(request).body
         if not is_run:
-            return Reply(200, self._pages[key])
+            compilation = request.path.rpartition("/")[2].partition(":")[0]
+            return Reply(200, self._pages[key].replace(VAR.encode(), compilation.encode()))
         minute = datetime.fromtimestamp(int(request.path.rpartition("/")[2].partition("-")[0]), UTC)
         return Reply(200, self._pages[key].replace(*(rfc3339(each)[:17].encode() for each in (TEMPLATE_TIME, minute))))
 
@@ -126,7 +128,8 @@ class Stage(ExitStack):
             "BLINDATA_API_KEY": API_KEY,
             "ASSERTFLOW_SETTINGS": json.dumps(settings | changes),
             "ASSERTFLOW_TIMEOUT_SECONDS": "540",
-            "THREADS": "16",  # as the module sets it
+            "THREADS": "16",  # these two as the module sets them
+            "MALLOC_ARENA_MAX": "1",
             **self.secrets,
             "BENCHMARK": json.dumps(peers),
         }

@@ -141,6 +141,7 @@ run "defaults" {
       for service in values(google_cloudfunctions2_function.connector)[*].service_config[0] :
       service.max_instance_request_concurrency > 1 &&
       service.environment_variables.THREADS == tostring(service.max_instance_request_concurrency) &&
+      service.environment_variables.MALLOC_ARENA_MAX == "1" &&
       [for each in service.secret_environment_variables : "${each.key} ${each.project_id}/${each.secret}/${each.version}"] ==
       ["BLINDATA_API_KEY acme-platform/blindata-api-key/latest"]
     ])

@@ -7,6 +7,7 @@ import pytest
 
 from assertflow.dataform import mapping
 from assertflow.record.draft import Draft
+from assertflow.support.memory import MAX_WAITING_BYTES
 from tests.standins.dataform import assertion, table
 
 
@@ -67,3 +68,11 @@ def test_only_two_large_compilations_are_read_and_not_yet_recorded(world, monkey
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda run: world.ingest(run, None), runs)) if job == "events" else world.sync()
     assert (len(recorded), max(waiting) <= 2) == (8, True)
+
+
+def test_an_event_delivers_a_run_that_is_too_large_to_hold_from_the_journal(world):
+    sql = "SELECT 1 " + " " * (MAX_WAITING_BYTES // 400)
+    world.repository.release([assertion(f"checks.a{number}", sql=sql) for number in range(401)])
+    world.sync()
+    world.ingest(world.repository.run({"checks.a0": "FAILED"}))
+    assert sorted(check["lastScore"] for check in world.blindata.checks.values()) == [0, *[100] * 400]

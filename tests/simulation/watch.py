@@ -123,6 +123,8 @@ class Watch:
                 allowed = {"pass", "skipped"} if self._may_have_been_skipped(key, since) else {"pass"}
             if self._may_know_more():
                 allowed |= self._outcomes_after(key, since)
+            if self._scenario.counts["lost states"] and self._took_over_a_failing_name(key, since):
+                allowed.add("fail")
             assert shown[key] in allowed, f"status shows {key} as {shown[key]}, not {allowed}, after {newest}"
 
     def _failing_checks_are_problems(self):
@@ -148,6 +150,16 @@ class Watch:
         counts = self._scenario.counts
         has_lost_runs = (counts["lost states"] or counts["damaged documents"]) and not self.has_read_everything()
         return has_lost_runs or (counts["damaged documents"] and counts["runs from a branch"])
+
+    def _took_over_a_failing_name(self, key, since):
+        """Blindata knows a unique key by its place in the list, so a new record adopts the failure in that place."""
+        shop = self._scenario.projects[0]
+        names = {compiled.steps[key].name for compiled in shop.compilations.values() if key in compiled.steps}
+        failures = (result for run in shop.runs.values() for result in run.results if result.outcome != "pass")
+        return any(
+            failure.step.key != key and failure.step.name in names and since < failure.started_at < self.since
+            for failure in failures
+        )
 
     def _outcomes_after(self, key, since):
         runs = (run for project in self._scenario.projects for run in project.runs.values())

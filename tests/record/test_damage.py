@@ -31,6 +31,12 @@ def damage(world, kind, garble=lambda value: value[:-9] + b"?" * 9):
     return key
 
 
+def delete(world, key):
+    documents = world.firestore.documents
+    del documents[next(name for name in documents if documents[name].fields["key"].string_value == f"record/{key}")]
+    world.configure()
+
+
 def is_green(world):
     try:
         return world.status().ok
@@ -80,14 +86,24 @@ def test_a_failed_run_is_never_green_and_a_repair_loses_nothing(world, doctor, k
 def test_a_document_that_was_deleted_is_damaged(world, doctor, kind):
     world.run({UNIQUE: "FAILED"})
     world.repository.invocations.clear()
-    key, documents = keys(world, kind)[-1], world.firestore.documents
-    del documents[next(name for name in documents if documents[name].fields["key"].string_value == f"record/{key}")]
-    world.configure()
+    key = keys(world, kind)[-1]
+    delete(world, key)
     world.run({ROWS: "SUCCEEDED"}, only=True)
     done = world.cli("status")
     assert (done.returncode, f"{key} cannot be read: it is missing" in done.stderr) == (3, True)
     assert (key in doctor()[1], doctor("--repair")[0]) == (True, "ok")
     assert world.problems() == [("check", UNIQUE)]
+
+
+def test_a_repair_reads_the_runs_of_a_deleted_day_again(world, doctor):
+    key = keys(world, "day")[0]
+    world.wait(days=2)
+    world.run()
+    world.sync()
+    delete(world, key)
+    assert (key in doctor()[1], doctor("--repair")[0]) == (True, "ok")
+    record = world.job().record
+    assert len(list(record.history(record.look(SUITE)))) == 2
 
 
 @pytest.mark.parametrize("garble", [lambda value: b"", lambda value: value[:2], lambda value: b"not a document"])
@@ -143,6 +159,7 @@ def test_alerts_go_on_once_a_routes_document_is_repaired(world, doctor, kind):
     world.run({UNIQUE: "FAILED"})
     key = damage(world, kind)
     assert not world.run({UNIQUE: "FAILED", ROWS: "FAILED"})["finished"]
+    world.wait(minutes=5)
     assert (key in doctor()[1], doctor("--repair")[0]) == (True, "ok")
     hook.messages.clear()
     assert world.sync()["finished"]

@@ -44,7 +44,8 @@ def test_the_next_sync_finds_a_failure_whose_event_was_lost(world, is_first, nex
     world.wait(hours=next_sync_after)
     world.sync()
     assert (world.problems(), world.blindata.scores(ROWS)) == ([("check", ROWS)], [100, 0])
-    assert is_first or len(hook.messages) == 1
+    # Once the first job's time has passed, nothing shows that its clock was fast.
+    assert (is_first and next_sync_after > 30) or len(hook.messages) == 1
 
     snapshot = world.job().record.look(SUITE)
     for stored in (snapshot.environment, snapshot.listing):

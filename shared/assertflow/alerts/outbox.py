@@ -56,7 +56,7 @@ class Outbox(Struct, frozen=True):
 
 
 def note_began(documents: Documents, at: datetime) -> datetime:
-    """The earliest time stands, so that a clock which is ahead cannot turn later failures into history."""
+    """The earliest time stands. Give EPOCH if the true time is lost, so that no untold failure counts as history."""
     return documents.update(BEGAN_KEY, Began, lambda began: Began(min(began.at or at, at))).at or at
 
 

@@ -11,8 +11,10 @@ from assertflow.alerts.outbox import BEGAN_KEY, Began, Outbox
 from assertflow.jobs.job import Job
 from assertflow.jobs.steps import routes
 from assertflow.jobs.steps.reminders import remind
+from assertflow.model import EPOCH
 from assertflow.model.difference import Difference, Scope
 from assertflow.model.recorded import Upkeep
+from assertflow.model.times import is_ahead
 from assertflow.opening import watched_links
 from assertflow.record.documents import Change, Packed
 from assertflow.record.shapes import INDEX_KEY, Index
@@ -82,7 +84,9 @@ class _Reading:
     @cached_property
     def _alerts_began(self) -> datetime:
         job, began = self._job, self._found[BEGAN_KEY].or_new(Began).at
-        return began if began and began <= job.began else outbox.note_began(job.record.documents, job.began)
+        if began and began <= job.began:
+            return began
+        return outbox.note_began(job.record.documents, EPOCH if is_ahead(began, job.clock.now()) else job.began)
 
     def _is_readable(self, snapshot: Snapshot) -> bool:
         """A damaged environment must not hold up the alerts of other environments."""

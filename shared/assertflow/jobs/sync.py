@@ -69,6 +69,8 @@ def _import_news(job: Job, by_timer: bool) -> list[RepositoryImport]:
         return []
 
     sources = [source for source in job.clock.map(news, repositories) if source]
+    read = [source.repository for source in sources]
+    upkeep.note_unreadable(job, [repository for repository in repositories if repository not in read], index)
     up_to_date = (code for codes in job.clock.map(definitions, sources) for code in codes)
     upkeep.note_read(job, dict.fromkeys(up_to_date, job.began), by_timer=by_timer)
     return sources

@@ -19,7 +19,7 @@ class Selection(Struct, frozen=True, omit_defaults=True):
 
 class Graph:
     def __init__(self, parents: Mapping[str, Sequence[str]], tags: Mapping[str, Sequence[str]] = {}) -> None:
-        self.parents = {key: [parent for parent in wanted if parent in parents] for key, wanted in parents.items()}
+        self.parents = {key: tuple(filter(parents.__contains__, wanted)) for key, wanted in parents.items()}
         self._tags = tags
 
     @cached_property

@@ -75,16 +75,15 @@ class Health:
 
     def verdict(self, table: TableNode, readers: Collection[Recorded] | None = None) -> Judgement:
         """With `readers`, ignore what was found by other environments that only read the table."""
-        checks = [self.lineage.checks[check_id] for check_id in table.checks]
+        has_checks = bool(table.checks)
         problems, doubts = self.problems_by_table.get(table.id, ()), self.doubts.get(table.id, ())
         if readers is not None:
-            checks = [check for check in checks if reaches(check.suites, table, readers)]
+            has_checks = any(reaches(self.lineage.checks[check].suites, table, readers) for check in table.checks)
             problems = [problem for problem in problems if reaches(problem.suites, table, readers)]
             doubts = [doubt for doubt in doubts if reaches(doubt.step.suites, table, readers)]
         inheritance = self._inheritance
         inherited = inheritance.excused(table, inheritance.held.get(table.id, 0))
-        about_data = [problem for problem in problems if problem.kind.is_about_data]
-        return judge(table, checks, about_data, doubts, inherited, inheritance.flaws)
+        return judge(table, has_checks, problems, doubts, inherited, inheritance.flaws)
 
     @cached_property
     def problems_by_table(self) -> Mapping[str, Sequence[Problem]]:

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from assertflow.model.doubts import Doubt, way_out
 from assertflow.model.flaws import Flaw, Flaws
-from assertflow.model.lineage import CheckNode, TableNode
+from assertflow.model.lineage import TableNode
 from assertflow.model.problems import Kind, Problem
 from assertflow.model.runs import Outcome
 from assertflow.model.subjects import OfCheck
@@ -62,19 +62,22 @@ class Judgement(Struct, frozen=True, gc=False):
 
 def judge(
     table: TableNode,
-    checks: Sequence[CheckNode],
+    has_checks: bool,
     problems: Sequence[Problem],
     doubts: Sequence[Doubt],
     inherited: int,
     flaws: Flaws,
 ) -> Judgement:
     """The caller passes only the checks, problems and doubts that count for the table."""
-    verdicts = [Verdict.PASSING if checks else Verdict.DISABLED if table.is_disabled else Verdict.NO_CHECKS]
-    if problems or doubts or inherited:
-        problems = [problem for problem in problems if problem.kind is not Kind.INPUT]  # `inherited` says the same
+    verdicts = [Verdict.PASSING if has_checks else Verdict.DISABLED if table.is_disabled else Verdict.NO_CHECKS]
+    if problems or doubts:
+        # `inherited` says what an `input` problem says.
+        problems = [problem for problem in problems if problem.kind.is_about_data and problem.kind is not Kind.INPUT]
         verdicts += (_of_problem(table, problem) for problem in problems)
         verdicts += map(_of_doubt, doubts)
-        verdicts += (verdict for verdict, _ in _by_verdict(inherited, flaws))
+    if inherited:
+        worst, _ = _by_verdict(inherited, flaws)[0]
+        verdicts.append(worst)
     return Judgement(table, min(verdicts, key=_RANKS.__getitem__), problems, doubts, inherited, flaws)
 
 
@@ -92,6 +95,7 @@ def _of_doubt(doubt: Doubt) -> Verdict:
 
 
 def _by_verdict(inherited: int, flaws: Flaws) -> list[tuple[Verdict, int]]:
+    """The flaws that lead to each verdict, the worst verdict first."""
     bad, doubtful = inherited & flaws.bad, inherited & flaws.doubtful
     groups = (Verdict.BAD_INPUT, bad), (Verdict.NOT_VERIFIED, doubtful), (Verdict.WARNING, inherited ^ bad ^ doubtful)
     return [(verdict, bits) for verdict, bits in groups if bits]

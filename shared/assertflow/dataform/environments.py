@@ -7,7 +7,7 @@ import yaml
 
 from assertflow.config.settings import DEFAULT_BRANCH, DefaultBranch, Environment, Repository
 from assertflow.dataform.api import Compilation, last_segment
-from assertflow.dataform.mapping import suite_of
+from assertflow.dataform.mapping import suite_of, suite_prefix
 from assertflow.model import Suite
 from assertflow.model.checks import SUITE_PREFIX
 from assertflow.model.versions import Datasets
@@ -84,7 +84,7 @@ def is_watched(repositories: Sequence[Repository], suite_code: str, source: str)
     """False for the suite of an environment that has left the configuration, which nothing keeps current."""
     if not repositories or not suite_code.startswith(SUITE_PREFIX):
         return True
-    own = (each for each in repositories if suite_code.startswith(f"{SUITE_PREFIX}{each.path}/"))
+    own = (each for each in repositories if suite_code.startswith(suite_prefix(each)))
     return any(watched_environment(repository, suite_code, source) for repository in own)
 
 

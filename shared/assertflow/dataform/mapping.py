@@ -37,9 +37,14 @@ UNFINISHED_STATES = frozenset({"PENDING", "QUEUED", "RUNNING"})
 RELATION_KINDS = {"VIEW": "view", "MATERIALIZED_VIEW": "view", "INCREMENTAL_TABLE": "incremental"}
 
 
+def suite_prefix(repository: Repository) -> str:
+    """The text that begins the suite code of each of the repository's environments."""
+    return f"{SUITE_PREFIX}{repository.path}/"
+
+
 def suite_of(repository: Repository, environment: str) -> Suite:
     return Suite(
-        code=f"{SUITE_PREFIX}{repository.path}/{environment}",
+        code=suite_prefix(repository) + environment,
         name=f"{repository.project}/{repository.id} ({environment})",
         environment=environment,
     )

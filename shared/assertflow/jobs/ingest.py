@@ -154,9 +154,7 @@ def _note_unplaced(job: Job, event: RunEnded, likely: Snapshot | None) -> None:
 
     with suppress(AssertflowError):
         codes = [] if event.release_id else job.watched(job.record.index())
-        others = (
-            job.record.look(code, days) for code in codes if code.startswith(mapping.suite_of(repository, "").code)
-        )
+        others = (job.record.look(code, days) for code in codes if code.startswith(mapping.suite_prefix(repository)))
         for snapshot in (found for found in (likely, *others) if found and found.exists):
             job.change(snapshot, snapshot.environment.suite, note)
 

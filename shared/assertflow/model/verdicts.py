@@ -68,7 +68,7 @@ def judge(
     inherited: int,
     flaws: Flaws,
 ) -> Judgement:
-    """The caller passes only the checks, problems and doubts that count for the table."""
+    """The caller leaves out the checks, problems and doubts that do not count for the table."""
     verdicts = [Verdict.PASSING if has_checks else Verdict.DISABLED if table.is_disabled else Verdict.NO_CHECKS]
     if problems or doubts:
         # `inherited` says what an `input` problem says.

@@ -30,7 +30,7 @@ class BranchRuns:
     def __init__(self, job: Job, reader: Reader) -> None:
         self.hosts: dict[str, Snapshot] = {}  # by code
         self._job, self._reader = job, reader
-        self._own = mapping.suite_of(reader.repository, "").code  # the prefix of the repository's suite codes
+        self._own = mapping.suite_prefix(reader.repository)
         self._index, self._directory = job.record.index(), job.record.directory()
         self._knows_what_is_watched = any(code.startswith(self._own) for code in _hosts(job, self._index))
 

@@ -35,7 +35,7 @@ class RepositoryImport:
         self.awaited: set[str] = set()  # the IDs of the runs that the next sync must read again
         # Always list the release configs, because that tells a missing repository from a missing release config.
         self.releases = self.reader.api.release_configs()
-        prefix = mapping.suite_of(repository, "").code
+        prefix = mapping.suite_prefix(repository)
         self._known = {
             code: environment
             for code, listing in index.items()

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from assertflow.dataform.api import CompiledAction
 from assertflow.dataform.columns import column_names
-from assertflow.dataform.mapping import sql_of, suite_of
+from assertflow.dataform.mapping import sql_of, suite_prefix
 from assertflow.jobs.job import Job
 from assertflow.model import Definitions
 from assertflow.model.facts import TablesObserved, apply
@@ -80,7 +80,7 @@ class _LiveSql:
         watched = (
             repository
             for repository in self._job.settings.dataform.watched
-            if code.startswith(suite_of(repository, "").code)
+            if code.startswith(suite_prefix(repository))
         )
         if compilation_id and (repository := next(watched, None)):
             api = self._job.reader(repository, paced=False).api

@@ -46,7 +46,7 @@ def note_unreadable(job: Job, repositories: Iterable[Repository], index: Index) 
         since = listing.upkeep.unread_since or listing.upkeep.read_at or job.began
         return replace(listing, upkeep=replace(listing.upkeep, unread_since=since))
 
-    prefixes = tuple(mapping.suite_of(repository, "").code for repository in repositories)
+    prefixes = tuple(mapping.suite_prefix(repository) for repository in repositories)
     unread = (code for code in job.watched(index) if code.startswith(prefixes))
     if codes := [code for code in unread if not index[code].upkeep.deployment]:
         job.record.change_listings(codes, noted)

@@ -7,7 +7,7 @@ from click.testing import CliRunner
 
 from assertflow.cli.doctor import doctor as doctor_command
 from assertflow.support.errors import Damaged
-from tests.standins.dataform import assertion
+from tests.standins.dataform import assertion, table
 from tests.world import EXAMPLE, ROWS, SUITE, UNIQUE, HurriedClock, codes
 
 NEEDED = ["index", "environment", "day", "definitions"]  # to record a run
@@ -133,6 +133,28 @@ def test_a_state_is_rebuilt_from_the_journal_when_dataform_no_longer_has_the_run
     damage(world, "environment")
     doctor("--repair")
     assert (world.problems(), world.verdicts()) == ([("check", UNIQUE)], before)
+
+
+@pytest.mark.parametrize(
+    ("outcomes", "state"),
+    [
+        ({"core.a": "Division by zero", "core.b": "SKIPPED"}, "FAILED"),
+        ({"core.b": "SKIPPED"}, "FAILED"),
+        ({"core.b": "CANCELLED"}, "CANCELLED"),
+    ],
+)
+def test_a_skipped_build_outlasts_a_repair_and_ends_when_the_table_is_built(world, doctor, outcomes, state):
+    world.repository.workflow("daily")
+    world.repository.release([table("core.a"), table("core.b", on=["core.a"]), *EXAMPLE])
+    world.run()
+    world.run(outcomes, state=state)
+    before = world.problems(), world.verdicts()
+    assert world.verdicts()["core.b"] == "not_verified"
+    damage(world, "environment")
+    doctor("--repair")
+    assert (world.problems(), world.verdicts()) == before
+    world.run(scheduled=False)
+    assert is_green(world)
 
 
 def test_definitions_that_dataform_cannot_give_again_cost_their_runs_and_open_no_gate(world, doctor):

@@ -3,6 +3,7 @@ from datetime import timedelta
 
 import pytest
 from hypothesis import given
+from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from assertflow.record import pages
@@ -22,13 +23,12 @@ def kinds(world):
     return sorted(key.split("/")[1] for key in keys)
 
 
-@given(histories())
-def test_a_page_gives_back_the_runs_that_went_into_it(runs):
+@given(histories(), st.booleans())
+def test_a_page_gives_back_the_runs_that_went_into_it(runs, has_other_failure):
+    runs[-1] = replace(runs[-1], has_other_failure=has_other_failure, unfinished=tuple(runs[-1].unbuilt))
     runs[0] = replace(runs[0], started_at=runs[0].started_at - timedelta(days=30))  # too long for 32 bits
     ((_, page),) = pages.to_pages(map(pages.pack_run, runs))
-    assert [pages.unpack_run(each, runs[0].definitions) for each in pages.read_page(page)] == [
-        replace(run, unbuilt={}) for run in runs
-    ]
+    assert [pages.unpack_run(each, runs[0].definitions) for each in pages.read_page(page)] == runs
 
 
 def test_closed_days_are_packed_so_that_reads_grow_with_days_and_not_with_runs(world):

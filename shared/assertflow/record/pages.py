@@ -16,7 +16,7 @@ from assertflow.model.subjects import Cause, OfRuns
 from assertflow.record.documents import Packed
 
 MILLISECOND = timedelta(milliseconds=1)
-RUN_TO_BLAME = ""  # stands for the run itself among the keys of the steps that blocked a check
+RUN_TO_BLAME = ""  # stands for the run itself among the keys of the steps that blocked another step
 PAGE_BYTES = 4_000_000  # before compression. A new page begins once a page has this much
 
 
@@ -85,6 +85,9 @@ class PackedRun(Struct, frozen=True, array_like=True):
     samples: Mapping[str, Samples]
     has_safe_reasons: bool = False  # before format 3, a reason from Dataform could hold a cell's value
     job_ids: bytes = b""  # the builds' job IDs by place, compressed apart since few readers need them
+    unbuilt: Mapping[int, tuple[str, ...]] = {}  # by the action's place
+    unfinished: tuple[str, ...] = ()
+    has_other_failure: bool = False
 
     def masked(self) -> "PackedRun":
         if self.has_safe_reasons:
@@ -106,18 +109,25 @@ def pack_run(run: Run) -> PackedRun:
     held |= {key: Cell.DISABLED for key, state in run.without_result.items() if state == "DISABLED"}
     limit = reason_limit([*run.results, *run.builds])
     keys, checks = _pack_steps(run.started_at, run.results, held, limit)
-    blocked = {
-        place: tuple(RUN_TO_BLAME if isinstance(cause, OfRuns) else cause.key for cause in run.blocked[key])
-        for place, key in enumerate(keys if run.blocked else ())
-        if key in run.blocked
-    }
     built, builds = _pack_steps(run.started_at, run.builds, dict.fromkeys(run.unbuilt, Cell.SKIPPED), limit)
-    job_ids = Packed.of([run.job_ids.get(key, "") for key in built]).data if run.job_ids else b""
-    return PackedRun(run.summary, checks, builds, blocked, run.samples, has_safe_reasons=True, job_ids=job_ids)
+    return PackedRun(
+        run.summary,
+        checks,
+        builds,
+        _pack_causes(keys, run.blocked),
+        run.samples,
+        has_safe_reasons=True,
+        job_ids=Packed.of([run.job_ids.get(key, "") for key in built]).data if run.job_ids else b"",
+        unbuilt=_pack_causes(built, run.unbuilt),
+        unfinished=run.unfinished,
+        has_other_failure=run.has_other_failure,
+    )
 
 
 def unpack_run(packed: PackedRun, definitions: Definitions) -> Run:
-    summary, keys = packed.summary, packed.checks.key_list()
+    """Give back all of the run, since a repair rebuilds an environment's state from these runs."""
+    summary, keys, built = packed.summary, packed.checks.key_list(), packed.builds.key_list()
+    skipped = (place for place, cell in enumerate(packed.builds.cells) if cell == Cell.SKIPPED)
     job_ids = Packed(packed.job_ids).or_new(list[str])
 
     def cause(key: str) -> Cause:
@@ -135,11 +145,14 @@ def unpack_run(packed: PackedRun, definitions: Definitions) -> Run:
         summary.url,
         tuple(results_of(summary, packed.builds)),
         {keys[place]: tuple(map(cause, causes)) for place, causes in packed.blocked.items()},
+        {built[place]: tuple(map(cause, packed.unbuilt.get(place, ()))) for place in skipped},
+        packed.unfinished,
         workflow=summary.workflow,
         commit=summary.commit,
         definitions_inferred=summary.definitions_inferred,
+        has_other_failure=packed.has_other_failure,
         branch=summary.branch,
-        job_ids={key: job_id for key, job_id in zip(packed.builds.key_list(), job_ids, strict=False) if job_id},
+        job_ids={key: job_id for key, job_id in zip(built, job_ids, strict=False) if job_id},
     )
 
 
@@ -199,6 +212,14 @@ def _pack_steps(
             if result and (result.reason or result.failures is not None)
         },
     )
+
+
+def _pack_causes(keys: Sequence[str], causes: Mapping[str, Sequence[Cause]]) -> dict[int, tuple[str, ...]]:
+    return {
+        place: tuple(RUN_TO_BLAME if isinstance(cause, OfRuns) else cause.key for cause in causes[key])
+        for place, key in enumerate(keys if causes else ())
+        if key in causes
+    }
 
 
 def to_column(numbers: Sequence[int]) -> bytes:

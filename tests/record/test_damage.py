@@ -157,6 +157,15 @@ def test_a_skipped_build_outlasts_a_repair_and_ends_when_the_table_is_built(worl
     assert is_green(world)
 
 
+def test_a_check_that_only_an_orchestrators_compilation_has_outlasts_a_repair(world, doctor):
+    world.run({"checks.new": "FAILED"}, compilation=world.repository.compile([*EXAMPLE, assertion("checks.new")]))
+    assert world.problems() == [("check", "checks.new")]
+    damage(world, "environment")
+    doctor("--repair")
+    world.sync()
+    assert world.problems() == [("check", "checks.new")]
+
+
 def test_definitions_that_dataform_cannot_give_again_cost_their_runs_and_open_no_gate(world, doctor):
     world.run({ROWS: "FAILED"})
     damage(world, "definitions")

@@ -15,6 +15,8 @@ from tests.simulation.chat import PAGERDUTY, routes_of
 from tests.simulation.recorded import key_of
 
 LONGEST_STALL = timedelta(minutes=15)  # between a writer's look at the record and its commit
+LONGEST_BACKOFF = timedelta(minutes=1)  # that Pub/Sub waits after a failed sync, before we look at the record
+HOUR = timedelta(hours=1)
 OPENED_BY_TIME = ("record", "delivery")  # so no commit shows them first
 
 
@@ -105,9 +107,10 @@ class RouteWatch:
 
     def once_quiet(self, history_ends_at):
         """Each problem that the route should hear of is in exactly one open incident there, and no other problem is."""
-        members, problems = self._received(), self._moments[-1].problems
+        members, problems, now = self._received(), self._moments[-1].problems, self._moments[-1].at
         for key, problem in problems.items():
-            if self._must_hear(problem, problem.run) and problem.since >= history_ends_at:
+            is_since_last_sync = problem.kind == "delivery" and now - problem.since < HOUR + LONGEST_BACKOFF
+            if self._must_hear(problem, problem.run) and problem.since >= history_ends_at and not is_since_last_sync:
                 assert key in members, f"{self.route} was not told of {key}"
                 is_current = (members[key].outcome, problem.outcome) != ("error", "fail")
                 assert is_current, f"{self.route} was not told of bad data: {key}"

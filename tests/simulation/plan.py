@@ -15,6 +15,7 @@ DESTINATIONS = {
     "lost state": [BLINDATA, BLINDATA, (), BOTH],
     "fast clock": [BLINDATA, BLINDATA, (), BOTH],
     "damage": [BLINDATA, BLINDATA, (), BOTH],
+    "repair": [BLINDATA, (), ()],
     "upgrade": [BLINDATA, BLINDATA, BOTH],
 }
 WEIGHTS = {"storm": 7, "one at a time": 6}

@@ -112,11 +112,7 @@ class Damage(Story):
         scenario = self.scenario
         watch, functions, project = scenario.watch, scenario.functions, scenario.projects[0]
         functions.sync_later()
-        key = scenario.deployment.store.damage(scenario.random, scenario.plan.damaged_kind).removeprefix(PREFIX)
-        scenario.counts["damaged documents"] += 1
-        scenario.faults.disorderly = scenario.faults.may_repeat_alerts = True
-        scenario.deploy(scenario.plan.destinations)  # new processes, whose caches do not hide the damage
-        with watch.unable_to_read(key):
+        with watch.unable_to_read(self._damage(scenario.plan.damaged_kind)):
             self._is_never_green()
             before = set(project.runs)
             scenario.scheduler.run(project.run, "production", "daily", True)
@@ -124,6 +120,14 @@ class Damage(Story):
             watch.recorded.expect([project.runs[run] for run in project.runs.keys() - before], project)
             self._is_never_green()
             scenario.scheduler.run(scenario.deployment.work, "repair", self._repair)
+
+    def _damage(self, kind):
+        scenario = self.scenario
+        key = scenario.deployment.store.damage(scenario.random, kind).removeprefix(PREFIX)
+        scenario.counts["damaged documents"] += 1
+        scenario.faults.disorderly = scenario.faults.may_repeat_alerts = True
+        scenario.deploy(scenario.plan.destinations)  # new processes, whose caches do not hide the damage
+        return key
 
     def _is_never_green(self):
         scenario = self.scenario
@@ -137,6 +141,27 @@ class Damage(Story):
         if damaged := find_damaged(job):
             repair(job, damaged)
         assert not (left := find_damaged(job)), f"a repair left {left}"
+
+
+class Repair(Damage):
+    def after_the_storm(self):
+        """No run comes between the damage and the repair, so the repair must bring back every reason for distrust."""
+        scenario = self.scenario
+        scenario.functions.drain()
+        before = self._distrusted()
+        # With no run, and errors in its live compilation, nothing is left to tell which tables an environment has.
+        environments = scenario.watch.health.environments
+        is_lost = any(not (recorded.state.runs or recorded.definitions.complete) for recorded in environments)
+        with scenario.watch.unable_to_read(self._damage(scenario.random.choice(["environment", None]))):
+            scenario.scheduler.run(scenario.deployment.work, "repair", self._repair)
+        scenario.functions.drain()
+        after = self._distrusted()
+        cleared = {table: reasons for table, reasons in before.items() if table not in after}
+        assert is_lost or not cleared, f"a repair has opened the gate of {cleared}"
+
+    def _distrusted(self):
+        self.scenario.watch.look()
+        return {table.table: table.reasons for table in self.scenario.watch.status.tables if not table.trusted}
 
 
 class Upgrade(Story):
@@ -161,5 +186,6 @@ STORIES = {
     "lost state": LostState,
     "fast clock": FastClock,
     "damage": Damage,
+    "repair": Repair,
     "upgrade": Upgrade,
 }

@@ -6,7 +6,7 @@ from assertflow.jobs import ingest
 from assertflow.jobs.imports import branches
 from assertflow.migration.format1.suite import LedgerSuite
 from assertflow.migration.format2 import alerts as old_alerts
-from assertflow.record import draft, rebuild
+from assertflow.record import draft, pages, rebuild
 from assertflow.record.shapes import environment_key
 from assertflow.record.snapshot import Snapshot
 from assertflow.support.errors import Damaged
@@ -83,3 +83,8 @@ def test_rebuilding_a_state_without_the_journal(patch):
 @caught("nothing stands for|never read", DAMAGE | {"runs": 12, "damaged_kind": "day"})
 def test_not_reading_a_run_from_a_branch_again_after_a_repair(patch):
     around(patch, branches, "fingerprint")(lambda fingerprint, hosts: fingerprint(list(hosts)))
+
+
+@caught("a repair has opened the gate", DAMAGE | {"story": "repair", "error_rate": 0.1})
+def test_rebuilding_a_state_without_its_skipped_builds(patch):
+    around(patch, pages, "unpack_run")(lambda unpack, *given: replace(unpack(*given), unbuilt={}))

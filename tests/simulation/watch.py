@@ -5,13 +5,12 @@ from datetime import UTC, datetime, timedelta
 
 from assertflow.alerts import outbox
 from tests.simulation import destinations
-from tests.simulation.incidents import LONGEST_STALL, Moment, RouteWatch
+from tests.simulation.incidents import HOUR, LONGEST_STALL, Moment, RouteWatch
 from tests.simulation.oracle import Oracle
 from tests.simulation.recorded import Recorded, key_of
 from tests.simulation.steps import TABLES
 
 NEVER = datetime.min.replace(tzinfo=UTC)
-HOUR = timedelta(hours=1)
 
 
 class Watch:
@@ -100,7 +99,9 @@ class Watch:
         steps = {*TABLES, *(check.name for check in self._defined.values())}
         others = [problem.kind for problem in self.status.problems if problem.gates and problem.subject not in steps]
         counts, has_nightly = self._scenario.counts, self._scenario.plan.has_nightly
-        is_stopped = "record" in others or (others and counts["cancelled runs"] + counts["aborted runs"])
+        runs = (run for project in self._scenario.projects for run in project.runs.values())
+        has_stopped_run = counts["aborted runs"] or any(run.state == "CANCELLED" for run in runs)
+        is_stopped = "record" in others or (others and has_stopped_run)
         was_overdue = counts["stopped schedules"] or (counts["jobs on a fast clock"] and has_nightly)
         return self.has_read_everything() and not is_stopped and not was_overdue
 

@@ -116,6 +116,15 @@ def test_status_says_which_document_keeps_a_run_from_being_recorded(world, garbl
     assert not world.status("reporting.customer_orders").ok
 
 
+def test_no_delivered_result_is_pending_again_after_a_destinations_memory_is_repaired(world, doctor):
+    world.ingest(world.repository.run(at=world.ago(minutes=30)))  # a run that is older than Blindata's newest result
+    damage(world, "memory")
+    doctor("--repair")
+    world.sync()
+    world.wait(hours=2)
+    assert (codes(world.sync()), world.problems()) == ([], [])
+
+
 @pytest.mark.parametrize("kind", ["compilation", "lease"])
 def test_a_cache_or_a_lease_heals_itself(world, doctor, kind):
     damage(world, kind)

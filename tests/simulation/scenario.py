@@ -108,8 +108,10 @@ class Scenario:
         def near_a_burst(earliest, latest):
             return max(0, chance.choice(bursts) + chance.uniform(earliest, latest))
 
+        # Of runs that overlap, the order of recording may close a gate that a repair rightly opens.
+        are_apart = plan.story in ("one at a time", "repair")
         for number in range(plan.runs):
-            spawn(self.run_something, after=number * 300 if plan.story == "one at a time" else near_a_burst(0, 20))
+            spawn(self.run_something, after=number * 300 if are_apart else near_a_burst(0, 20))
         for _ in range(plan.releases):
             spawn(chance.choice([self.projects[0], *self.projects]).release, after=near_a_burst(-60, 60))
         for _ in range(plan.mutes):

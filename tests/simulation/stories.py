@@ -148,16 +148,26 @@ class Repair(Damage):
         """No run comes between the damage and the repair, so the repair must bring back every reason for distrust."""
         scenario = self.scenario
         scenario.functions.drain()
-        before = self._distrusted()
-        # With no run, and errors in its live compilation, nothing is left to tell which tables an environment has.
-        environments = scenario.watch.health.environments
-        is_lost = any(not (recorded.state.runs or recorded.definitions.complete) for recorded in environments)
+        before, is_lost = self._distrusted(), self._cannot_be_rebuilt()
         with scenario.watch.unable_to_read(self._damage(scenario.random.choice(["environment", None]))):
             scenario.scheduler.run(scenario.deployment.work, "repair", self._repair)
         scenario.functions.drain()
         after = self._distrusted()
         cleared = {table: reasons for table, reasons in before.items() if table not in after}
         assert is_lost or not cleared, f"a repair has opened the gate of {cleared}"
+
+    def _cannot_be_rebuilt(self):
+        """Whether a verdict may rest on what docs/reference/doctor.md says that a repair cannot bring back."""
+        scenario = self.scenario
+        for project in scenario.projects:
+            runs = [run for run in project.runs.values() if run.environment == "production"]
+            followed = scenario.watch.snapshots[project.code_of("production")].environment.reading.applied
+            has_orchestrator = any(run.compilation not in project.released for run in runs)
+            if has_orchestrator and followed != max(runs, key=lambda run: run.started_at).compilation:
+                return True
+            if not runs and project.compilations[followed].has_errors:
+                return True
+        return scenario.plan.has_nightly
 
     def _distrusted(self):
         self.scenario.watch.look()

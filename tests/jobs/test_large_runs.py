@@ -1,5 +1,6 @@
 """What keeps a function's memory small. `make bench` measures it."""
 
+import random
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -9,6 +10,7 @@ from assertflow.dataform import mapping
 from assertflow.record.draft import Draft
 from assertflow.support.memory import MAX_WAITING_BYTES
 from tests.standins.dataform import assertion, table
+from tests.world import SUITE
 
 
 def test_sql_is_scanned_once_and_compilations_with_the_same_content_share_their_definitions(world, monkeypatch):
@@ -71,8 +73,19 @@ def test_only_two_large_compilations_are_read_and_not_yet_recorded(world, monkey
 
 
 def test_an_event_delivers_a_run_that_is_too_large_to_hold_from_the_journal(world):
-    sql = "SELECT 1 " + " " * (MAX_WAITING_BYTES // 400)
+    sql = f"SELECT '{random.Random(0).randbytes(MAX_WAITING_BYTES // 400).hex()}'"
     world.repository.release([assertion(f"checks.a{number}", sql=sql) for number in range(401)])
     world.sync()
+    assert world.job().record.current_definitions([SUITE])[0].size() > MAX_WAITING_BYTES
     world.ingest(world.repository.run({"checks.a0": "FAILED"}))
     assert sorted(check["lastScore"] for check in world.blindata.checks.values()) == [0, *[100] * 400]
+
+
+def test_long_sql_takes_little_memory_and_reaches_blindata_and_masking_whole(world):
+    sql = "SELECT\n" + "".join(f"  amount_{number} > 0 AS é{number},\n" for number in range(3000)) + "ERROR('kumquat')"
+    world.repository.release([assertion("checks.long", sql=sql)])
+    world.run({"acme-analytics.checks.long": "kumquat persimmon"})
+    [definitions] = world.job().record.current_definitions([SUITE])
+    assert definitions.size() < len(sql) / 3
+    assert {"name": "dataformAssertionSql", "value": sql} in world.blindata.check("checks.long")["additionalProperties"]
+    assert [result.reason for result in world.watermarks().values()] == ["kumquat [masked]"]

@@ -18,13 +18,13 @@ def megabytes(world, kind):
 def test_assertions_with_more_sql_than_a_commit_takes_are_recorded_and_later_dropped(world):
     world.configure(blindata=None, history={"days": 1})
     world.dataform.strict, chance = False, random.Random(0)
-    queries = [f"SELECT '{chance.randbytes(300_000).hex()}'" for _ in range(20)]
+    queries = [f"SELECT '{chance.randbytes(300_000).hex()}'" for _ in range(40)]
     world.repository.release([assertion(f"checks.c{number}", sql=sql) for number, sql in enumerate(queries)])
     assert world.run({"c1": "FAILED"})["finished"]
     world.configure()
     assert (megabytes(world, "definitions") > 12, world.problems()) == (True, [("check", "checks.c1")])
 
-    world.repository.release([assertion(f"checks.c{number}") for number in range(20)])
+    world.repository.release([assertion(f"checks.c{number}") for number in range(40)])
     world.wait(days=3)
     world.run()
     assert (world.sync()["finished"], megabytes(world, "definitions") < 0.1) == (True, True)

@@ -10,6 +10,7 @@ from assertflow.model import Action, Check, Definitions, Suite, Table
 from assertflow.model.health import Health
 from assertflow.model.monitors.history import Load, TableHistory
 from assertflow.model.rules import Rules
+from assertflow.model.sql import compress_if_long
 from assertflow.report import contents, monitors, queries, timings
 from assertflow.report.packing import fair_share, pack_what_fits
 from assertflow.report.page import digest_of
@@ -158,11 +159,12 @@ def test_runs_give_way_when_they_alone_would_fill_the_page(tmp_path):
     assert gathered.summary.left_out[0].endswith("of 2,000 runs are shown.")
 
 
-def test_sql_that_was_not_read_is_not_known(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("limit", "value"), [("MAX_OLDER_VERSIONS", 1), ("MAX_OLDER_CHARS", 7)])
+def test_sql_that_was_not_read_is_not_known(tmp_path, monkeypatch, limit, value):
     def edited(run, place):
         return replace(run, definitions=Definitions({"a": check("a", sql=f"SELECT {place}")}))
 
-    monkeypatch.setattr(queries, "MAX_OLDER_VERSIONS", 1)
+    monkeypatch.setattr(queries, limit, value)
     gathered = gather(fill(tmp_path, {"a": "..."}, check("a", sql="SELECT 2"), edit=edited))
     assert unpack(gathered.details["sql-0"]) == {
         "texts": [["SELECT 2", False], ["SELECT 1", False]],
@@ -191,3 +193,14 @@ def test_a_page_is_due_for_renewal_before_it_is_a_day_old_even_if_nothing_runs(t
         return digest_of(judge(record, START + hours * HOUR))
 
     assert digest(0) == digest(11) != digest(13) == digest(23) != digest(25)
+
+
+def test_long_sql_is_shown_as_text_and_is_the_same_whether_or_not_it_was_stored_compressed(tmp_path):
+    old, new = (f"SELECT {'x, ' * 1000}{number}" for number in range(2))
+    stored = [compress_if_long(old), new, compress_if_long(new)]
+
+    def edited(run, place):
+        return replace(run, definitions=Definitions({"a": check("a", sql=stored[place])}))
+
+    gathered = gather(fill(tmp_path, {"a": "..."}, check("a", sql=stored[2]), edit=edited))
+    assert unpack(gathered.details["sql-0"]) == {"texts": [[new, False], [old, False]], "versions": [{}, {}, {"0": 1}]}

@@ -27,6 +27,7 @@ from assertflow.model.checks import SUITE_PREFIX, fingerprint
 from assertflow.model.graph import Selection
 from assertflow.model.masking import known_sql, mask, own_error_words
 from assertflow.model.runs import with_blame
+from assertflow.model.sql import Sql, compress_if_long, size_of
 from assertflow.model.versions import Datasets
 
 # Only its text tells an assertion that found rows from one that could not run.
@@ -68,13 +69,13 @@ class Step(Struct, frozen=True):
     target: Target
     action: Action | None = None
     descriptor: Descriptor = Descriptor()
-    assertion: CompiledAction | None = None
+    assertion: CompiledAction | None = None  # without its query
+    query: Sql = ""
     named: tuple[str, ...] = ()  # the tables in a manual assertion's SQL
 
     def size(self) -> int:
         """About how many bytes of memory it takes."""
-        query = self.assertion.assertion.select_query if self.assertion and self.assertion.assertion else ""
-        return 1500 + len(query) + 200 * len(self.descriptor.columns)
+        return 1500 + size_of(self.query) + 200 * len(self.descriptor.columns)
 
 
 def to_step(compiled: CompiledAction) -> Step:
@@ -82,7 +83,8 @@ def to_step(compiled: CompiledAction) -> Step:
     if assertion := compiled.assertion:
         is_generated = assertion.parent_action and assertion.parent_action.name
         named = () if is_generated else tuple(table_names(assertion.select_query))
-        return Step(compiled.target, assertion=compiled, named=named)
+        rest = replace(compiled, assertion=replace(assertion, select_query=""))
+        return Step(compiled.target, assertion=rest, query=compress_if_long(assertion.select_query), named=named)
     action, body = _to_action(compiled) or (None, Body())
     return Step(compiled.target, action, body.relation_descriptor)
 
@@ -95,7 +97,7 @@ def from_steps(steps: Sequence[Step], *, is_complete: bool) -> Definitions:
     found = {step.target: step.action for step in steps if step.action}
     tables = {step.target: step.descriptor for step in steps if step.action and step.action.is_table}
     by_name = _by_name(tables)
-    checks = [_to_check(step.assertion, step.named, tables, by_name) for step in steps if step.assertion]
+    checks = [_to_check(step, step.assertion, tables, by_name) for step in steps if step.assertion]
     shared = Counter(check.identity for check in checks)
     checks = [
         replace(check, identity="") if check.identity and shared[check.identity] > 1 else check for check in checks
@@ -274,10 +276,10 @@ def _by_name(tables: Collection[Target]) -> dict[str, Target]:
 
 
 def _to_check(
-    action: CompiledAction, in_sql: Sequence[str], tables: Mapping[Target, Descriptor], by_name: Mapping[str, Target]
+    step: Step, action: CompiledAction, tables: Mapping[Target, Descriptor], by_name: Mapping[str, Target]
 ) -> Check:
     assertion = action.assertion or Assertion()
-    target, query, parent = action.target, assertion.select_query, assertion.parent_action
+    target, query, parent = action.target, str(step.query), assertion.parent_action
     key: tuple[str, ...] = ()
     conditions: tuple[str, ...] = ()
     foreign: set[str] = set()
@@ -291,9 +293,9 @@ def _to_check(
         covered = columns.columns_of(key or conditions, parent.name)
     else:
         kind, verified = "manual", {each for each in assertion.dependency_targets if each in tables}
-        named = (by_name.get(name) or by_name.get(f"{target.database}.{name}") for name in in_sql)
+        named = (by_name.get(name) or by_name.get(f"{target.database}.{name}") for name in step.named)
         read = verified.union(filter(None, named))
-        foreign = _full_names(in_sql, target.database) - by_name.keys()
+        foreign = _full_names(step.named, target.database) - by_name.keys()
         documented = (each.path[0] for table in read for each in tables[table].columns if each.path)
         covered = columns.documented_columns(query, documented)
     declared, undeclared = sorted(map(_to_table, verified)), sorted(map(_to_table, read - verified))
@@ -313,7 +315,7 @@ def _to_check(
         identity=identity_of(declared, key),
         depends_on=tuple({*map(str, assertion.dependency_targets), *map(str, verified)}),
         view=str(target),
-        sql=query,
+        sql=step.query,
         file=action.file_path,
         tags=assertion.tags,
         properties={
@@ -322,6 +324,5 @@ def _to_check(
             "dataformAssertionView": str(target),
             "dataformFilePath": action.file_path,
             "dataformTags": ", ".join(assertion.tags),
-            "dataformAssertionSql": query,
         },
     )

@@ -9,6 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from assertflow.model.graph import Graph
+from assertflow.model.sql import Sql, size_of
 
 SUITE_PREFIX = "dataform:"  # begins the code of every Dataform environment
 
@@ -48,7 +49,7 @@ class Check(Struct, frozen=True, omit_defaults=True):
     enabled: bool = True
     tables: tuple[Table, ...] = ()
     columns: tuple[str, ...] = ()
-    sql: str = ""
+    sql: Sql = ""
     file: str = ""
     tags: tuple[str, ...] = ()
     properties: Mapping[str, str] = {}  # shown beside the check in a catalog
@@ -174,7 +175,7 @@ class Definitions(Struct, frozen=True, dict=True):
     def sql_hashes(self) -> Mapping[str, str]:
         """The hash of each step's SQL. Empty if the source did not give us the SQL."""
         steps = self.steps.items() if self.has_graph else ()
-        return {key: fingerprint(step.sql) if isinstance(step, Check) else step.sql_hash for key, step in steps}
+        return {key: fingerprint(str(step.sql)) if isinstance(step, Check) else step.sql_hash for key, step in steps}
 
     @cached_property
     def graph(self) -> Graph:
@@ -205,7 +206,7 @@ class Definitions(Struct, frozen=True, dict=True):
 
     def size(self) -> int:
         """About how many bytes of memory these definitions take."""
-        return 1 + 1000 * len(self.actions) + sum(1500 + len(check.sql) for check in self.checks.values())
+        return 1 + 1000 * len(self.actions) + sum(1500 + size_of(check.sql) for check in self.checks.values())
 
     def step(self, key: str) -> Check | Action | None:
         return self.steps.get(key)

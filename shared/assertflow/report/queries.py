@@ -5,16 +5,18 @@ from collections.abc import Mapping, Sequence
 from msgspec import Struct
 
 from assertflow.model import Definitions
+from assertflow.model.sql import Sql
 from assertflow.record import shapes
 from assertflow.record.documents import Documents
 from assertflow.report.packing import MAX_UNPACKED_BYTES, fair_share, pack, shrink_to_fit
 
 MAX_OLDER_CHECKS = 100_000  # read in all, over the older versions of an environment's definitions
 MAX_OLDER_VERSIONS = 200
+MAX_OLDER_CHARS = MAX_UNPACKED_BYTES  # the page has no room for more SQL
 
 
 class _Query(Struct, gc=False):
-    sql: str = ""
+    sql: Sql = ""
 
 
 class _Version(Struct):
@@ -26,7 +28,7 @@ class _Version(Struct):
 class Queries:
     def __init__(self, definitions: Definitions, keys: Sequence[str]) -> None:
         self._keys = keys
-        self._current = [definitions.checks[key].sql for key in keys]
+        self._current = [str(definitions.checks[key].sql) for key in keys]
         self._older: dict[str, int] = {}  # each text's place, after the current ones
         self._versions: list[Mapping[int, int] | None] = []  # by row, where the text differs. None: not known
         self.unread = 0  # versions
@@ -35,10 +37,13 @@ class Queries:
         """The IDs come newest first."""
         most = min(MAX_OLDER_VERSIONS, MAX_OLDER_CHECKS // (len(self._keys) or 1))
         older = [each for each in ids if each != current_id]
-        self.unread = len(older[most:])
+        self.unread = len(older)
         known: dict[str, Mapping[int, int]] = {current_id: {}}
         for each in older[:most]:
             documents.clock.require()
+            if sum(map(len, self._older)) > MAX_OLDER_CHARS:
+                break
+            self.unread -= 1
             if packed := documents.get(shapes.definitions_key(code, each)):
                 known[each] = self._differences(packed.unpack(_Version).checks)
         self._versions = [known.get(each) for each in ids]
@@ -57,8 +62,9 @@ class Queries:
         return block, sum(length > cap for length in lengths)
 
     def _differences(self, checks: Mapping[str, _Query]) -> dict[int, int]:
+        texts = ((row, str(checks[key].sql)) for row, key in enumerate(self._keys) if key in checks)
         return {
-            row: self._older.setdefault(query.sql, len(self._current) + len(self._older))
-            for row, query in enumerate(map(checks.get, self._keys))
-            if query and query.sql != self._current[row]
+            row: self._older.setdefault(text, len(self._current) + len(self._older))
+            for row, text in texts
+            if text != self._current[row]
         }

@@ -122,7 +122,7 @@ def check_row(suite: Suite, check: Check, rules: Rules) -> CheckRow:
         label.severity,
         check.tags,
         check.file or None,
-        check.sql[:MAX_TEXT_CHARS] or None,
+        str(check.sql)[:MAX_TEXT_CHARS] or None,
         check.enabled,
         check.removed,
     )

@@ -25,7 +25,9 @@ def suite_is_current(stored: StoredSuite, wanted: WantedSuite) -> bool:
 
 def of_check(wanted: WantedCheck, max_text_chars: int) -> Json:
     cut = slice(max_text_chars or None)
-    properties = wanted.check.properties.items()
+    properties = dict(wanted.check.properties)
+    if wanted.check.view:  # a Dataform assertion
+        properties["dataformAssertionSql"] = str(wanted.check.sql)
     return {
         "code": wanted.code,
         "name": wanted.name,
@@ -35,7 +37,7 @@ def of_check(wanted: WantedCheck, max_text_chars: int) -> Json:
         **SCORING,
         TABLES: [{"uuid": link} for link in sorted(wanted.tables)],
         COLUMNS: [{"uuid": link} for link in sorted(wanted.columns)],
-        PROPERTIES: [{"name": name, "value": value[cut]} for name, value in properties if value.strip()],
+        PROPERTIES: [{"name": name, "value": value[cut]} for name, value in properties.items() if value.strip()],
     }
 
 

@@ -71,7 +71,7 @@ class _LiveSql:
     def names_column(self, step: str, column: str) -> bool:
         """If Dataform no longer has the step's SQL, the step may name any column."""
         checks = self._definitions.checks
-        queries = [checks[step].sql] if step in self._definitions.enabled_checks else self._by_table.get(step)
+        queries = [str(checks[step].sql)] if step in self._definitions.enabled_checks else self._by_table.get(step)
         return queries is None or any(column.lower().rpartition(".")[2] in column_names(query) for query in queries)
 
     @cached_property

@@ -194,7 +194,7 @@ def _to_check(definition: str, enabled: int, is_dataform: bool) -> Check:
         check,
         enabled=bool(enabled),
         removed=check.enabled and not enabled,
-        unique_key=unique_key(check.sql) if is_dataform and check.kind == "uniqueKey" else (),
+        unique_key=unique_key(str(check.sql)) if is_dataform and check.kind == "uniqueKey" else (),
         view=check.full_name if is_dataform else "",
         blocking=is_dataform or "non_blocking" not in check.tags,
         provisional=True,

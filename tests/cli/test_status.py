@@ -291,3 +291,11 @@ def test_every_cause_of_exit_1_is_named_once(world):
         ("stale", "No result or build within --max-age.", ["s.report"]),
     ]
     assert "because of 1 skipped check, 1 result older than --max-age." in world.cli("status", *options).stdout
+
+
+@pytest.mark.parametrize(("max_age", "exit_code", "word"), [("1m", 1, "TOO OLD"), ("1d", 0, "TRUSTED")])
+def test_a_table_that_fails_max_age_is_not_headed_as_trusted(world, max_age, exit_code, word):
+    world.repository.release([table(ORDERS)])
+    run(world, 2)
+    done = world.cli("status", "--table", ORDERS, "--max-age", max_age)
+    assert (done.returncode, done.stdout.partition(",")[0]) == (exit_code, f"acme-analytics.{ORDERS}: {word}")

@@ -52,7 +52,8 @@ def lines(status: Status, *, is_about_tables: bool, show_all: bool) -> Iterator[
 
 
 def _verdict(status: Status, table: TableStatus, most_reasons: int | None) -> Iterator[str]:
-    word, colour = ("TRUSTED", "green") if table.trusted else ("NOT TRUSTED", "red")
+    word = "NOT TRUSTED" if not table.trusted else "TOO OLD" if table.stale else "TRUSTED"
+    colour = "green" if word == "TRUSTED" else "red"
     built = f"; built {_age((status.judged_at - table.built_at).total_seconds())} ago" if table.built_at else ""
     owners = f"; owner: {', '.join(table.owners)}" if table.owners else ""
     name = click.style(one_line(table.table), bold=True)

@@ -89,3 +89,13 @@ def test_long_sql_takes_little_memory_and_reaches_blindata_and_masking_whole(wor
     assert definitions.size() < len(sql) / 3
     assert {"name": "dataformAssertionSql", "value": sql} in world.blindata.check("checks.long")["additionalProperties"]
     assert [result.reason for result in world.watermarks().values()] == ["kumquat [masked]"]
+
+
+def test_runs_with_large_definitions_are_delivered_one_at_a_time(world, monkeypatch):
+    world.repository.release([assertion("checks.a")], at=world.ago(hours=1))
+    world.sync()
+    [definitions] = world.job().record.current_definitions([SUITE])
+    monkeypatch.setattr("assertflow.destinations.delivery.BATCH_DEFINITIONS_BYTES", definitions.size())
+    for minutes in (30, 20, 10):
+        world.repository.run(at=world.ago(minutes=minutes))
+    assert (world.sync()["qualityResults"]["imported"], len(world.blindata.uploads)) == (3, 3)

@@ -21,7 +21,7 @@ from assertflow.support.memory import LARGE_COMPILATIONS_AT_ONCE, LARGE_DEFINITI
 T = TypeVar("T")
 
 MAX_CACHED_COMPILATIONS = 5000
-MAX_CACHED_BYTES = 48 * 2**20  # room for the largest graph that Dataform allows, with 20 KB of SQL in most assertions
+MAX_CACHED_BYTES = 40 * 2**20  # room for the largest graph that Dataform allows, with 20 KB of SQL in most assertions
 
 
 class Compilations:

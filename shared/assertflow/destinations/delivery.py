@@ -24,6 +24,7 @@ WAITING = "Waiting for another writer's lease"
 # The lease is given back after each batch, so that events get it.
 BATCH_ROWS = 10_000
 BATCH_RUNS = 200
+BATCH_DEFINITIONS_BYTES = 32 * 2**20  # each run may have definitions of its own
 # Whoever has held the lease for longer may have outlasted an event's wait for it, and looks for its run.
 LONG_HOLD = timedelta(seconds=5)
 
@@ -102,8 +103,8 @@ class Delivery(Generic[M]):
 
     def _send_batch(self, lease: Lease[M], at_hand: Mapping[str, Run], again: set[int]) -> None:
         pending, definitions = self._take_up(lease), self._definitions()
-        most = max(1, min(BATCH_RUNS, BATCH_ROWS // max(1, len(definitions.checks))))
-        batch = sorted(self._due(again), key=lambda each: each.started_at)[: max(most, len(at_hand))]
+        most = max(_runs_per_batch(definitions), len(at_hand))
+        batch = sorted(self._due(again), key=lambda each: each.started_at)[:most]
         if not batch:
             return
         missing = {each.run: each.started_at for each in batch if each.run not in at_hand}
@@ -197,6 +198,11 @@ class Delivery(Generic[M]):
 
     def _definitions(self) -> Definitions:
         return self._record.definitions(self.seen.code, self.seen.environment.definitions_id)
+
+
+def _runs_per_batch(definitions: Definitions) -> int:
+    by_rows, by_memory = BATCH_ROWS // max(1, len(definitions.checks)), BATCH_DEFINITIONS_BYTES // definitions.size()
+    return max(1, min(BATCH_RUNS, by_rows, by_memory))
 
 
 def _final(runs: Sequence[Run]) -> dict[str, Run]:

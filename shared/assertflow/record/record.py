@@ -24,7 +24,7 @@ from assertflow.record.snapshot import Snapshot
 from assertflow.support.clock import Clock
 from assertflow.support.memo import Memo
 
-MAX_CACHED_BYTES = 96 * 2**20
+MAX_CACHED_BYTES = 64 * 2**20  # room for about 30,000 checks
 DAYS_PER_READ = 5
 RUNS_PER_READ = 1000
 MAX_REREADS = 5

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import random
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 
 from greenlet import getcurrent, greenlet
@@ -23,18 +23,29 @@ class Scheduler:
         self._queue = []
         self._order = itertools.count()
         self._main = getcurrent()
+        self._begun = set()  # the actors that have begun and not ended
+        self._has_failed = False
 
     def now(self):
         return EPOCH + timedelta(seconds=self.seconds)
 
     def spawn(self, actor, *arguments, after=0.0):
-        self.wake(greenlet(lambda: actor(*arguments), self._main), after)
+        def act():
+            self._begun.add(getcurrent())
+            try:
+                actor(*arguments)
+            finally:
+                self._begun.remove(getcurrent())
+
+        self.wake(greenlet(act, self._main), after)
 
     def sleep(self, seconds):
         self.wake(getcurrent(), seconds)
         self.suspend()
 
     def suspend(self):
+        if self._has_failed:
+            raise Killed
         self._main.switch()
 
     def wake(self, actor, after=0.0):
@@ -44,9 +55,20 @@ class Scheduler:
         """Until every actor has ended, and first start one if it is given, with its arguments."""
         if actor:
             self.spawn(*actor, after=after)
-        while self._queue:
-            self.seconds, _, actor = heapq.heappop(self._queue)
-            actor.switch()
+        try:
+            while self._queue:
+                self.seconds, _, actor = heapq.heappop(self._queue)
+                actor.switch()
+        except BaseException:
+            self._kill_all()
+            raise
+
+    def _kill_all(self):
+        """An actor that is left waiting would keep its locks, and a later test in this process would wait for ever."""
+        self._has_failed = True
+        while self._begun:
+            with suppress(Exception, Killed):
+                next(iter(self._begun)).throw(Killed)
 
     @contextmanager
     def checking(self):

@@ -1,12 +1,14 @@
 """What the HTTP stand-ins share: a loopback server with a call log, latency and faults."""
 
 import json
+import socket
 import threading
 import time
 from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
+from weakref import WeakSet
 
 
 @dataclass
@@ -107,6 +109,21 @@ class HttpStandIn:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def __init__(self, *arguments):
+        self._connections = WeakSet()
+        super().__init__(*arguments)
+
+    def process_request(self, request, client_address):
+        self._connections.add(request)
+        super().process_request(request, client_address)
+
+    def server_close(self):
+        """Each idle connection has a thread, which would keep a test's sockets open until the process ran out."""
+        super().server_close()
+        for connection in list(self._connections):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RD)
 
 
 class _Handler(BaseHTTPRequestHandler):

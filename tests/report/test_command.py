@@ -1,6 +1,5 @@
 import json
 import os
-import resource
 import subprocess
 import sys
 
@@ -99,12 +98,16 @@ def test_a_write_that_fails_leaves_the_old_page_whole(tmp_path):
     fill(tmp_path, {"a": "."})
     report(tmp_path)
     before = {file: file.read_bytes() for file in tmp_path.iterdir()}
+    # The child sets its own limit. A `preexec_fn` would fork this process, which gRPC's threads can abort.
+    limited = (
+        "import resource, runpy; resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)); "
+        "runpy.run_module('assertflow', run_name='__main__')"
+    )
     done = subprocess.run(
-        [sys.executable, "-B", "-m", "assertflow", "report", "--output", "report.html"],
+        [sys.executable, "-B", "-c", limited, "report", "--output", "report.html"],
         cwd=tmp_path,
         capture_output=True,
         text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, 10_000)),
     )
-    assert (done.returncode, "File too large" in done.stderr) == (3, True)
+    assert (done.returncode, "File too large" in done.stderr) == (3, True), done.stderr
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before

@@ -95,7 +95,7 @@ def test_runs_with_large_definitions_are_delivered_one_at_a_time(world, monkeypa
     world.repository.release([assertion("checks.a")], at=world.ago(hours=1))
     world.sync()
     [definitions] = world.job().record.current_definitions([SUITE])
-    monkeypatch.setattr("assertflow.destinations.delivery.BATCH_DEFINITIONS_BYTES", definitions.size())
+    monkeypatch.setattr("assertflow.destinations.delivery.BATCH_BYTES", definitions.size())
     for minutes in (30, 20, 10):
         world.repository.run(at=world.ago(minutes=minutes))
     assert (world.sync()["qualityResults"]["imported"], len(world.blindata.uploads)) == (3, 3)

@@ -24,7 +24,7 @@ WAITING = "Waiting for another writer's lease"
 # The lease is given back after each batch, so that events get it.
 BATCH_ROWS = 10_000
 BATCH_RUNS = 200
-BATCH_DEFINITIONS_BYTES = 32 * 2**20  # each run may have definitions of its own
+BATCH_BYTES = 32 * 2**20  # of definitions, since each run may have its own
 # Whoever has held the lease for longer may have outlasted an event's wait for it, and looks for its run.
 LONG_HOLD = timedelta(seconds=5)
 
@@ -201,7 +201,7 @@ class Delivery(Generic[M]):
 
 
 def _runs_per_batch(definitions: Definitions) -> int:
-    by_rows, by_memory = BATCH_ROWS // max(1, len(definitions.checks)), BATCH_DEFINITIONS_BYTES // definitions.size()
+    by_rows, by_memory = BATCH_ROWS // max(1, len(definitions.checks)), BATCH_BYTES // definitions.size()
     return max(1, min(BATCH_RUNS, by_rows, by_memory))
 
 

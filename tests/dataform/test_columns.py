@@ -83,10 +83,9 @@ def test_keys_come_back_as_they_were_written(compiled):
 
 
 def test_the_stand_in_writes_what_the_compiler_does(compiled):
-    assert (
-        row_conditions_sql("acme.shop.orders", *compiled["rowConditions"].conditions) == compiled["rowConditions"].sql
-    )
-    assert unique_key_sql("acme.shop.orders", *KEYS[1]) == compiled["uniqueKey_1"].sql
+    rows = compiled["rowConditions"]
+    assert row_conditions_sql("acme.shop.orders", *rows.conditions) == str(rows.sql)
+    assert unique_key_sql("acme.shop.orders", *KEYS[1]) == str(compiled["uniqueKey_1"].sql)
 
 
 def test_a_table_named_without_ref_is_the_checks_own_but_not_in_its_description(compiled):

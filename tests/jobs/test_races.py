@@ -5,6 +5,7 @@ from unittest.mock import patch
 import pytest
 
 from assertflow.jobs import ingest
+from assertflow.jobs.imports.branches import BranchRuns
 from assertflow.jobs.steps import deliveries
 from tests.standins.bigquery import BigQuery
 from tests.standins.dataform import BROKEN_QUERY, rfc3339, table
@@ -125,3 +126,38 @@ def test_a_late_outcome_from_a_branch_is_imported_though_an_earlier_reading_had_
     world.repository.actions[run] = ended
     world.sync()
     assert world.problems() == [("check", "checks.b")]
+
+
+def test_two_jobs_that_split_a_run_from_a_branch_differently_lose_no_result(world):
+    bigquery = world.enter_context(BigQuery(world.now))
+    world.repository.release(manual("a"))
+    world.sync()
+    world.wait(minutes=1)
+    branch = world.repository.compile(manual("a", "b", "c"), gitCommitish="x")
+    run = world.repository.run({"b": "FAILED", "c": "FAILED"}, compilation=branch)
+    ended, record = world.repository.actions[run], BranchRuns.record
+
+    def let_another_job_record_first(branches, runs):
+        world.repository.release(manual("a", "b", "c"))
+        world.release_changed()
+        world.repository.actions[run] = [*ended[:-1], ended[-1] | {"state": "RUNNING"}]
+        with patch.object(BranchRuns, "record", record):
+            world.ingest(run, None)
+        world.repository.actions[run] = ended
+        record(branches, runs)
+
+    with patch.object(BranchRuns, "record", let_another_job_record_first):
+        world.ingest(run, None)
+    world.configure(bigquery=bigquery.settings)
+    world.sync()
+    outcomes = sorted((row["check_name"], row["outcome"]) for row in bigquery.rows("check_results"))
+    assert outcomes == [("checks.a", "pass"), ("checks.b", "fail"), ("checks.c", "fail")]
+
+
+def test_a_release_that_fails_in_the_instant_of_the_live_compilation_is_a_problem(world):
+    now = world.now()
+    with patch.object(world.repository, "now", lambda: now):
+        world.repository.release(manual("a"))
+        world.repository.scheduled_release(error="No such branch")
+    world.sync()
+    assert world.problems() == [("release", "production")]

@@ -30,7 +30,7 @@ def release_error(
     live = _compilation(reader, release.release_compilation_result)
     live_at = live.created_at if live and live.created_at else EPOCH
     # Somebody has released by hand since the attempts that are older than the live compilation.
-    attempts = [each for each in attempts_since_live(release) if parse_time(each.release_time) > live_at]
+    attempts = [each for each in attempts_since_live(release) if parse_time(each.release_time) >= live_at]
     failures = filter(None, takewhile(bool, (_failure(reader, each, before) for each in attempts)))
     if not release.disabled and (newest := next(failures, None)):
         first = before or [newest, *failures][-1]

@@ -74,14 +74,20 @@ class BranchRuns:
         unfinished = {run for run, parts in runs.items() if any(part.unfinished for part in parts.values())}
         job.record.documents.forget(notes, unfinished)  # an earlier reading may have had only the finished steps
         edits = [(code, partial(_note_waiting, own)) for code, own in by_host.items()][1:]  # so no gate opens meanwhile
-        edits += [(code, partial(_add, job, own)) for code, own in by_host.items()]
+        edits += [(code, partial(_add, job, own, self.hosts[code])) for code, own in by_host.items()]
         for code, edit in edits:
             suite = self.hosts[code].environment.suite
             job.report.suites[code] = suite.name
             with job.recording(suite):
                 self.hosts[code] = job.change(self.hosts[code], suite, edit)
         if self._knows_what_is_watched:
-            job.record.documents.remember(notes, {run: bool(runs[run]) for run in runs if run not in unfinished})
+            done = {run: parts for run, parts in runs.items() if run not in unfinished and self._is_finished(parts)}
+            job.record.documents.remember(notes, {run: bool(parts) for run, parts in done.items()})
+
+    def _is_finished(self, parts: Parts) -> bool:
+        """Whether the recorded copies have every outcome. Another job's copy may not."""
+        entries = (self.hosts[code].day(part.started_at.date()).get(part.id) for code, part in parts.items())
+        return all(entry and not entry.unfinished for entry in entries)
 
     def _recorded_steps(self, code: str, invocation: Invocation) -> set[str]:
         """The steps of the run that the environment has already."""
@@ -136,5 +142,8 @@ def _note_waiting(runs: Sequence[Run], draft: Draft) -> None:
     draft.apply(RunsWaiting({run.id: run.finished_at for run in runs if not draft.entry(run.id, run.started_at)}))
 
 
-def _add(job: Job, runs: Sequence[Run], draft: Draft) -> None:
-    draft.add(runs, lambda run: [destination.id for destination in job.destinations])
+def _add(job: Job, runs: Sequence[Run], when_split: Snapshot, draft: Draft) -> None:
+    """Another job may have recorded a run since we split the run, and with other steps. That job's copy stands."""
+    unknown = (run for run in runs if run.id not in when_split.day(run.started_at.date()))
+    raced = {run.id for run in unknown if draft.entry(run.id, run.started_at)}
+    draft.add([run for run in runs if run.id not in raced], lambda run: [target.id for target in job.destinations])

@@ -1,12 +1,13 @@
 """Opens the record that `state` names. Commands that only read it need no more wiring."""
 
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from assertflow.config.settings import Settings
 from assertflow.dataform.environments import is_watched
-from assertflow.migration.migrator import Migrator, Role
+from assertflow.migration.role import Role
 from assertflow.model import Definitions
 from assertflow.model.directory import Links
 from assertflow.model.health import Health
@@ -26,6 +27,8 @@ from assertflow.support.memo import Memo
 if TYPE_CHECKING:
     from google.auth.credentials import Credentials
 
+    from assertflow.migration.migrator import Migrator
+
 
 def open_store(settings: Settings, credentials: Callable[[], "Credentials"]) -> Store:
     if not settings.firestore:
@@ -35,10 +38,16 @@ def open_store(settings: Settings, credentials: Callable[[], "Credentials"]) -> 
     return FirestoreStore(*settings.firestore, credentials())
 
 
-def open_record(settings: Settings, clock: Clock, store: Store, cache: Memo[Definitions], role: Role) -> Record:
+def open_record(settings: Settings, clock: Clock, store: Store, definitions: Memo[Definitions], role: Role) -> Record:
     documents = Documents(DryRunStore(store) if role is Role.READER else store, clock)
-    migrator = Migrator(Record(documents, settings.destinations, cache), settings, role)
-    return Record(documents, settings.destinations, cache, migrator.migrate)
+
+    @cache
+    def migrator() -> "Migrator":
+        from assertflow.migration.migrator import Migrator  # slow to load, and a current record never needs it
+
+        return Migrator(Record(documents, settings.destinations, definitions), settings, role)
+
+    return Record(documents, settings.destinations, definitions, lambda codes: migrator().migrate(codes))
 
 
 def open_to_read(settings: Settings, clock: Clock, store: Store | None = None) -> Record:

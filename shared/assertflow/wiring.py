@@ -25,7 +25,7 @@ from assertflow.destinations.blindata.dry_run import DryRunApi
 from assertflow.destinations.blindata.tenant import Tenant
 from assertflow.destinations.port import Destination
 from assertflow.jobs.job import Job
-from assertflow.migration.migrator import Role
+from assertflow.migration.role import Role
 from assertflow.opening import open_record, open_store, rules_of
 from assertflow.record.record import Record, definitions_cache
 from assertflow.stores.port import Store

@@ -202,6 +202,15 @@ def test_no_migration_code_runs_afterwards(world, saved, monkeypatch):
     world.status("mart.cash")
 
 
+def test_only_an_old_record_loads_the_migration(world, saved):
+    def loads_migration():
+        return "assertflow.migration.migrator" in world.cli("status", PYTHONPROFILEIMPORTTIME="1").stderr
+
+    assert loads_migration()
+    world.sync()
+    assert not loads_migration()
+
+
 def test_a_warm_event_takes_the_round_trips_of_a_record_that_was_never_migrated(world):
     def round_trips():
         world.sync()

@@ -11,7 +11,7 @@ from assertflow import opening
 from assertflow.api.describing import describe
 from assertflow.api.flow import Flow
 from assertflow.config.settings import Settings
-from assertflow.migration.migrator import Role
+from assertflow.migration.role import Role
 from assertflow.model.filters import Filter, Selected
 from assertflow.model.gate import Gate
 from assertflow.model.health import Health

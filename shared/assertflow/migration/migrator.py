@@ -1,7 +1,6 @@
 """The steps of a migration. Each step can be repeated, so a migration that is killed goes on with the next job."""
 
 from collections.abc import Sequence
-from enum import Enum, auto
 from functools import cached_property
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from assertflow.migration.backup import back_up
 from assertflow.migration.environment import convert
 from assertflow.migration.format1.history import copy_history
 from assertflow.migration.format1.places import Format1
+from assertflow.migration.role import Role
 from assertflow.migration.timeline import fill_timeline
 from assertflow.record.documents import Change, Packed
 from assertflow.record.record import Record
@@ -20,14 +20,6 @@ from assertflow.record.shapes import DIRECTORY_KEY, INDEX_KEY, Index, Listing
 from assertflow.support.errors import AssertflowError, UsageError
 
 MAX_AT_ONCE = 2  # a large environment takes 150 MB
-
-
-class Role(Enum):
-    """Who has opened the record."""
-
-    READER = auto()  # its writes stay in memory
-    COMMAND = auto()  # it must not lock an older deployment out
-    KEEPER = auto()  # a deployment, or a command that takes over from one
 
 
 class Migrator:

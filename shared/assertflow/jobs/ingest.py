@@ -40,8 +40,9 @@ def ingest(job: Job, event: RunEnded) -> None:
     reader = Reader(repository, client, job.connections.compilations)
 
     # 1. Read the run, its actions and the record at once. The event names the likely environment, but is only a hint.
-    ended, likely = clock.start(lambda: _ended(job, client, event)), _likely_suite(event)
-    actions = clock.read_ahead(client.pages_of_actions(event.invocation_id)) if likely else None
+    likely = _likely_suite(event)
+    actions = clock.read_ahead(client.pages_of_actions(event.invocation_id)) if likely else None  # these take longest
+    ended = clock.start(lambda: _ended(job, client, event))
     snapshot = job.record.look(likely, _likely_days(event), to_deliver=True) if likely else None
     try:
         candidate = _placed(job, reader, event, ended.result())

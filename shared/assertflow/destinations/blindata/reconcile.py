@@ -39,9 +39,10 @@ class Reconciler:
         """Have these checks exist and be enabled while results go up, since a disabled one may refuse them."""
         memory = self._memory
         states, known = memory.checks, self._definitions.by_full_name
-        self._checks.switch([states[name] for name in names if name in states and _is_off(states[name])], True)
+        unready = [name for name in names if not ((state := states.get(name)) and state.id and state.enabled)]
+        self._checks.switch([states[name] for name in unready if name in states and _is_off(states[name])], True)
         missing = [
-            known[name] for name in names if name in known and known[name].kind and _is_missing(states.get(name))
+            known[name] for name in unready if name in known and known[name].kind and _is_missing(states.get(name))
         ]
         if missing:
             if not memory.suite_id:
@@ -52,7 +53,7 @@ class Reconciler:
                 states[check.full_name].enabled = check.enabled
             self._checks.put(missing, lambda check: True, lambda check: None)
         yield  # after an error they stay enabled, until the next attempt or `sync`
-        closed = self._checks.switch([states[name] for name in names if _is_off(states[name])], False)
+        closed = self._checks.switch([states[name] for name in unready if _is_off(states[name])], False)
         self._tenant.report.disabled.update({state.code for state in closed} & self._tenant.report.created)
 
     def doubt(self, names: Collection[str]) -> None:

@@ -31,21 +31,20 @@ class Uploader:
         A check with no results has its watermark restated.
         """
         with self._reconciler.accepting(results):
-            doubtful = self._send_all(results, results.keys(), insist=False)
+            to_send = {name: _with_newest(own, self._states[name].watermark) for name, own in results.items()}
+            doubtful = self._send_all(to_send, to_send.keys(), insist=False)
         if doubtful:
             # Most often a check was deleted or disabled behind our back, and putting it back is the cure.
             self._reconciler.doubt(doubtful)
             with self._reconciler.accepting(doubtful):
-                doubtful = self._send_all(results, doubtful, insist=True)
+                doubtful = self._send_all(to_send, doubtful, insist=True)
         unconfirmed = {name for name in results if not self._states[name].id}
         for name in unconfirmed:
             if obstacle := self._states[name].obstacle:
                 self._tenant.report.note(*obstacle)
         missed = doubtful | unconfirmed
-        self._tenant.report.results.add(
-            "restated",
-            sum(self._to_restate(name, rows) is not None for name, rows in results.items() if name not in missed),
-        )
+        restated = sum(len(to_send[name]) - len(own) for name, own in results.items() if name not in missed)
+        self._tenant.report.results.add("restated", restated)
         return missed
 
     def _send_all(self, results: ByCheck, names: Collection[str], *, insist: bool) -> set[str]:
@@ -58,9 +57,7 @@ class Uploader:
 
     def _send(self, results: ByCheck, names: Sequence[str], insist: bool) -> set[str]:
         """All of a check's rows travel in one request, so that a crash cannot leave an older one on top."""
-        rows = [
-            (self._states[name].code, result) for name in names for result in self._with_newest(name, results[name])
-        ]
+        rows = [(self._states[name].code, result) for name in names for result in results[name]]
         if not rows:
             return set()
         if len(rows) <= MAX_ROWS_PER_UPLOAD or len(names) == 1:
@@ -121,12 +118,8 @@ class Uploader:
             f"{self._lease.memory.suite.name}: {receipt.refusal}. They stay pending, and each sync tries again.",
         )
 
-    def _with_newest(self, name: str, results: Sequence[Result]) -> Sequence[Result]:
-        newest = self._to_restate(name, results)
-        return [*results, newest] if newest else results
 
-    def _to_restate(self, name: str, results: Sequence[Result]) -> Result | None:
-        newest = self._states[name].watermark
-        if newest is None or (results and results[-1].started_at >= newest.started_at):
-            return None
-        return newest
+def _with_newest(results: Sequence[Result], watermark: Result | None) -> Sequence[Result]:
+    if watermark is None or (results and results[-1].started_at >= watermark.started_at):
+        return results
+    return [*results, watermark]

@@ -3,8 +3,7 @@
 from msgspec.structs import replace
 
 from assertflow.destinations.bigquery import tables
-from assertflow.destinations.blindata import fields
-from assertflow.destinations.blindata.upload import Uploader
+from assertflow.destinations.blindata import fields, upload
 from assertflow.destinations.delivery import Delivery
 from assertflow.destinations.lease import Lease
 from assertflow.record import draft
@@ -25,7 +24,7 @@ def test_no_lease(patch):
 
 @caught("an older result is on top", SHOP)
 def test_no_restating_after_a_late_result(patch):
-    around(patch, Uploader, "_to_restate")(lambda restate, self, key, rows: None if rows else restate(self, key, rows))
+    around(patch, upload, "_with_newest")(lambda with_newest, rows, watermark: rows or with_newest(rows, watermark))
 
 
 @caught("lacks", SHOP | {"story": "outage"})

@@ -7,6 +7,7 @@ import pytest
 from assertflow.jobs import ingest
 from assertflow.jobs.imports.branches import BranchRuns
 from assertflow.jobs.steps import deliveries
+from assertflow.model.difference import Difference
 from tests.standins.bigquery import BigQuery
 from tests.standins.dataform import BROKEN_QUERY, rfc3339, table
 from tests.world import ORDERS, SUITE, codes, manual
@@ -161,3 +162,27 @@ def test_a_release_that_fails_in_the_instant_of_the_live_compilation_is_a_proble
         world.repository.scheduled_release(error="No such branch")
     world.sync()
     assert world.problems() == [("release", "production")]
+
+
+def test_an_alert_that_is_made_again_reads_an_environment_that_has_appeared_meanwhile(world):
+    hook, applied = world.add_webhook(), Difference.applied
+    world.environments(
+        {"name": "production", "releaseConfig": "production"}, {"name": "airflow", "gitCommitish": "main"}
+    )
+    world.repository.release(manual("a", "b"))
+    world.sync()
+
+    def let_other_jobs_alert_first(difference, suites):
+        with patch.object(Difference, "applied", applied):
+            if not hook.messages:
+                world.run({"a": "FAILED", "b": "FAILED"})
+                world.wait(minutes=1)
+                main = world.repository.compile(manual("a", "b"), gitCommitish="main")
+                world.ingest(world.repository.run(compilation=main), None)
+                world.sync()
+        return applied(difference, suites)
+
+    with patch.object(Difference, "applied", let_other_jobs_alert_first):
+        world.run({"a": "FAILED"})
+    assert world.problems() == []
+    assert ["began to fail" in message for message in hook.messages] == [True, False]

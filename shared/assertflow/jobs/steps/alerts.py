@@ -109,10 +109,12 @@ def _queue(job: Job, first: _Reading, codes: Collection[str], event: str | None)
     """Store each route's new alert. Only an alert needs the environments further up and down the lineage."""
     if not (first_differences := first.differences(codes, event)):
         return first
-    around, documents = first.links.around(codes), job.record.documents
+    documents = job.record.documents
 
     def attempt(is_repeat: bool) -> _Reading:
-        reading = _Reading(job, around) if is_repeat or not around <= first.codes else first
+        reading = _Reading(job, first.links.around(codes)) if is_repeat else first
+        while not (around := reading.links.around(codes)) <= reading.codes:  # each reading may find new links
+            reading = _Reading(job, around | reading.codes)
         differences = first_differences if reading is first else reading.differences(codes, event)
         after = {name: difference.applied(reading.suites) for name, difference in differences.items()}
 

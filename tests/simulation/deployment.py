@@ -90,6 +90,8 @@ class Deployment:
     def work(self, author, work, seconds=None, ahead=timedelta()):
         """Do a job in an idle process or a new one, and say whether it finished."""
         scenario, chance = self._scenario, self._scenario.random
+        # A call that an ended job left in flight can still crash the process.
+        self._idle = [(worker, services) for worker, services in self._idle if not worker.dead]
         is_warm = self._idle and not ahead and chance.random() < 0.8
         worker, services = self._idle.pop(chance.randrange(len(self._idle))) if is_warm else self._start()
         job = services.job(SimulatedClock(scenario.scheduler, chance.random(), seconds, ahead))

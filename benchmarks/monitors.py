@@ -125,9 +125,14 @@ def measure_cost():
         assert all(world.now() - history.read_at < timedelta(minutes=10) for history in histories)
 
 
+def last_monday(now):
+    """The weekday decides which noise falls on a weekend, so a fortnight from today would differ from day to day."""
+    return now.replace(hour=0, minute=0) - now.weekday() * DAY
+
+
 def count_messages():
     """Four syncs a day, with the readings put straight into the record."""
-    with learned_project(lambda now: now.replace(hour=0, minute=0), state="record") as (world, tables):
+    with learned_project(last_monday, state="record") as (world, tables):
         hook, opened = world.add_webhook(), set()
         world.configure()
         for number in range(4 * FORTNIGHT):

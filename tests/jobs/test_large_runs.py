@@ -8,7 +8,7 @@ import pytest
 
 from assertflow.dataform import mapping
 from assertflow.record.draft import Draft
-from assertflow.support.memory import MAX_WAITING_BYTES
+from assertflow.support.memory import HUGE_DEFINITIONS_BYTES
 from tests.standins.dataform import assertion, table
 from tests.world import SUITE
 
@@ -42,12 +42,14 @@ def test_only_two_large_replies_are_in_memory_at_once(world):
 
 
 @pytest.mark.parametrize("source", [{}, {"gitCommitish": "hotfix"}])
-@pytest.mark.parametrize("job", ["events", "sync"])
-def test_only_two_large_compilations_are_read_and_not_yet_recorded(world, monkeypatch, job, source):
+@pytest.mark.parametrize(("job", "is_huge", "most"), [("events", False, 2), ("events", True, 1), ("sync", False, 2)])
+def test_few_large_compilations_are_read_and_not_yet_recorded(world, monkeypatch, job, is_huge, most, source):
     def actions(number):
         return [assertion("checks.a", sql=f"SELECT {number}")]
 
     monkeypatch.setattr("assertflow.dataform.reader.LARGE_DEFINITIONS_BYTES", 0)
+    if is_huge:
+        monkeypatch.setattr("assertflow.dataform.reader.HUGE_DEFINITIONS_BYTES", 0)
     monkeypatch.setattr("assertflow.jobs.imports.batches.BATCH_DEFINITIONS_BYTES", 0)
     world.configure(blindata=None)
     world.repository.release(actions(0), at=world.ago(hours=1))
@@ -69,14 +71,14 @@ def test_only_two_large_compilations_are_read_and_not_yet_recorded(world, monkey
     monkeypatch.setattr(Draft, "write", note_written)
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda run: world.ingest(run, None), runs)) if job == "events" else world.sync()
-    assert (len(recorded), max(waiting) <= 2) == (8, True)
+    assert (len(recorded), max(waiting) <= most) == (8, True)
 
 
 def test_an_event_delivers_a_run_that_is_too_large_to_hold_from_the_journal(world):
-    sql = f"SELECT '{random.Random(0).randbytes(MAX_WAITING_BYTES // 400).hex()}'"
+    sql = f"SELECT '{random.Random(0).randbytes(HUGE_DEFINITIONS_BYTES // 400).hex()}'"
     world.repository.release([assertion(f"checks.a{number}", sql=sql) for number in range(401)])
     world.sync()
-    assert world.job().record.current_definitions([SUITE])[0].size() > MAX_WAITING_BYTES
+    assert world.job().record.current_definitions([SUITE])[0].size() > HUGE_DEFINITIONS_BYTES
     world.ingest(world.repository.run({"checks.a0": "FAILED"}))
     assert sorted(check["lastScore"] for check in world.blindata.checks.values()) == [0, *[100] * 400]
 

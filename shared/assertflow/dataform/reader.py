@@ -1,8 +1,8 @@
 """Reads a repository's compilations. They never change, so each is read once."""
 
 import threading
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 from copy import copy
 from typing import Any, Self, TypeVar
 
@@ -16,7 +16,7 @@ from assertflow.model.checks import fingerprint
 from assertflow.support.clock import Clock
 from assertflow.support.errors import Denied, NotFound
 from assertflow.support.memo import Memo
-from assertflow.support.memory import LARGE_COMPILATIONS_AT_ONCE, LARGE_DEFINITIONS_BYTES, turn
+from assertflow.support.memory import HUGE_DEFINITIONS_BYTES, LARGE_COMPILATIONS_AT_ONCE, LARGE_DEFINITIONS_BYTES, turn
 
 T = TypeVar("T")
 
@@ -38,6 +38,7 @@ class Compilations:
         self.definitions = Memo[Definitions](MAX_CACHED_BYTES, Definitions.size)  # by the hash of the actions
         self.largest: dict[str, int] = {}  # by repository: the size of the largest definitions that we have read
         self.turns = threading.BoundedSemaphore(LARGE_COMPILATIONS_AT_ONCE)
+        self.huge_turn = threading.BoundedSemaphore(1)
 
 
 class Reader:
@@ -109,9 +110,16 @@ class Reader:
         largest = self._compilations.largest.get(self.repository.name)
         return not self._known(compilation_id) and (largest is None or largest > LARGE_DEFINITIONS_BYTES)
 
-    def turn_to_read(self, compilation_id: str, clock: Clock) -> AbstractContextManager[None]:
+    @contextmanager
+    def turn_to_read(self, compilation_id: str, clock: Clock) -> Iterator[None]:
         """Hold this until the run is recorded, since a compilation's vars can change all of its SQL."""
-        return turn(self._compilations.turns, clock) if self.may_be_large(compilation_id) else nullcontext()
+        memory = self._compilations
+        with ExitStack() as turns:
+            if self.may_be_large(compilation_id):
+                turns.enter_context(turn(memory.turns, clock))
+                if memory.largest.get(self.repository.name, 0) > HUGE_DEFINITIONS_BYTES:
+                    turns.enter_context(turn(memory.huge_turn, clock))
+            yield
 
     def definitions(self, compilation_id: str) -> Definitions:
         memory, name = self._compilations, (self.repository.name, compilation_id)

@@ -24,7 +24,7 @@ from assertflow.model.facts import RunsDismissed, RunsWaiting
 from assertflow.record.draft import Draft
 from assertflow.record.snapshot import Snapshot
 from assertflow.support.errors import AssertflowError, NotFound, Unavailable
-from assertflow.support.memory import MAX_WAITING_BYTES
+from assertflow.support.memory import HUGE_DEFINITIONS_BYTES
 
 # For this long after its event, a run that Dataform does not show may still appear.
 VISIBLE_WITHIN = timedelta(minutes=10)
@@ -67,7 +67,7 @@ def ingest(job: Job, event: RunEnded) -> None:
         )
 
         # 4. Deliver the run once it is recorded. A huge run waits for its lease in the journal, and not in memory.
-        run = run if run and run.definitions.size() <= MAX_WAITING_BYTES else None
+        run = run if run and run.definitions.size() <= HUGE_DEFINITIONS_BYTES else None
         deliveries.deliver_after(job.within(DELIVERY_SECONDS), before, recorded, [run] if run else [])
         recorded.result()
     _deliver(job, importer.seen_apart())

@@ -10,7 +10,7 @@ LARGE_REPLY_BYTES = 2**20
 LARGE_RUN_STEPS = 2000
 LARGE_DEFINITIONS_BYTES = 5 * 2**20
 LARGE_COMPILATIONS_AT_ONCE = 2
-MAX_WAITING_BYTES = 16 * 2**20  # the size of the definitions that an event may hold while it waits for a lease
+HUGE_DEFINITIONS_BYTES = 16 * 2**20  # events read these one at a time, and do not hold them while waiting for a lease
 
 LARGE_REPLIES = threading.BoundedSemaphore(2)  # the other replies wait in their sockets
 LARGE_COMMITS = threading.BoundedSemaphore(1)
